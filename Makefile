@@ -35,5 +35,5 @@ $(BIN)/pip:
 	@touch $@
 
 .venv/.dev: .venv/.local
-	$(INSTALL) ".[local,eval,dev]"
+	$(INSTALL) ".[local,transformers,eval,dev]"
 	@touch $@

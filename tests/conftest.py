@@ -69,7 +69,7 @@ class Run:
 def cli(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(
-        "draftcast.generator._load_embedded", lambda *_: EmbeddedEngine(ToyRuntime(echo))
+        "draftcast.loader._load_llamacpp", lambda *_: EmbeddedEngine(ToyRuntime(echo))
     )
     (tmp_path / "n.json").write_text(json.dumps(record(n="integer")))
 

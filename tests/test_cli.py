@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.conftest import Run, json_lines
+from tests.conftest import Run
 
 
 def test_the_output_goes_to_stdout_and_the_draft_to_stderr(cli):
@@ -97,74 +97,8 @@ def test_check(cli, tmp_path):
     assert "#/properties/a" in run.err
 
 
-ROWS = [
-    {"prompt": '{"n": 1}', "id": "007"},
-    {"messages": [{"role": "user", "content": "b\u2028"}], "choices": ["a", "b\u2028"]},
-    {"prompt": "12", "regex": r"\d+"},
-    {"prompt": "[1]", "schema": {"type": "array"}, "id": 0},
-]
-
-
-@pytest.mark.parametrize(
-    ("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n\r\n"), ("utf-16", "\r\n")]
-)
-def test_batch(cli, tmp_path, encoding, newline):
-    text = newline.join(json.dumps(row, ensure_ascii=False) for row in ROWS)
-    (tmp_path / "in.jsonl").write_bytes(text.encode(encoding))
-    assert cli("batch", "in.jsonl", "-o", "out.jsonl", "--schema", "n.json").code == 0
-    records = json_lines(tmp_path / "out.jsonl")
-    assert [(r["id"], r["value"]) for r in records] == [
-        ("007", {"n": 1}),
-        (2, "b\u2028"),
-        (3, "12"),
-        (0, [1]),
-    ]
-    assert [(r["input"], r["version"]) for r in records] == [(row, 1) for row in ROWS]
-
-
-def test_a_bad_row_gets_an_error_record_and_the_rest_go_on(cli, tmp_path):
-    lines = {
-        "{oops": "Line 1",
-        '{"text": "1"}': "`prompt`",
-        '{"prompt": "1", "schema": "n.json"}': "an object",
-        '{"prompt": "1", "regex": "("}': "broken",
-        '{"prompt": "\\ud800"}': "Unicode",
-        '{"prompt": "123", "max_tokens": 2}': "cut off",
-        '{"prompt": "1", "max_tokens": "2"}': "max_tokens",
-    }
-    (tmp_path / "in.jsonl").write_text("\n".join([*lines, '{"prompt": "5"}']))
-    run = cli("batch", "in.jsonl", "-o", "out.jsonl", "--regex", r"\d+")
-    *failed, last = json_lines(tmp_path / "out.jsonl")
-    assert (run.code, last["value"]) == (1, "5")
-    assert "7 of 8 rows failed" in run.err
-    for found, message in zip(failed, lines.values(), strict=True):
-        assert message in found["error"]
-        assert "value" not in found
-
-
-def test_batch_overwrites_nothing(cli, tmp_path):
-    (tmp_path / "in.jsonl").write_text('{"prompt": "1"}')
-    assert cli("batch", "in.jsonl", "-o", "in.jsonl").code == 2
-    assert (tmp_path / "in.jsonl").read_text() == '{"prompt": "1"}'
-
-
-@pytest.mark.parametrize(
-    "content", [b"", b"prompt\nhello", b'[{"prompt": "a"}]', b'{"prompt": "caf\xe9"}']
-)
-def test_a_file_that_is_not_json_lines_is_refused_before_any_work(cli, tmp_path, content):
-    (tmp_path / "in.jsonl").write_bytes(content)
-    assert cli("batch", "in.jsonl", "-o", "out.jsonl").code == 2
-    assert not (tmp_path / "out.jsonl").exists()
-
-
-def test_a_failed_engine_stops_the_batch_and_keeps_what_is_done(cli, tmp_path):
-    (tmp_path / "in.jsonl").write_text('{"prompt": "1"}\n{"prompt": "crash"}\n{"prompt": "2"}')
-    assert cli("batch", "in.jsonl", "-o", "out.jsonl", "--concurrency", "1").code == 3
-    assert [found["value"] for found in json_lines(tmp_path / "out.jsonl")] == ["1"]
-
-
 def without_extras(*arguments):
-    blocked = "llama_cpp numpy gguf jinja2 huggingface_hub torch psutil filelock"
+    blocked = "llama_cpp numpy gguf jinja2 huggingface_hub torch psutil transformers"
     script = f"import sys; sys.modules.update(dict.fromkeys('{blocked}'.split()))\n"
     script += "from draftcast.cli import main; main()"
     return subprocess.run(

@@ -19,7 +19,7 @@ PAGES = {path: path.read_text("utf-8") for path in [ROOT / "README.md", *ROOT.gl
 def test_the_example_runs(page, monkeypatch, capsys):
     model = says('{"name": "Maria", "age": 34}')
     monkeypatch.setattr(
-        "draftcast.generator._load_embedded", lambda *_: EmbeddedEngine(ToyRuntime(model))
+        "draftcast.loader._load_llamacpp", lambda *_: EmbeddedEngine(ToyRuntime(model))
     )
     (code,) = re.findall(r"```python\n(.*?)```", PAGES[ROOT / page], re.DOTALL)
     exec(code, {"__name__": "example"})

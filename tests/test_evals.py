@@ -1,6 +1,7 @@
 """The harness, on a toy model."""
 
 import json
+from dataclasses import replace
 
 import pytest
 from filelock import FileLock
@@ -32,11 +33,12 @@ def adder(prompt, reply, vocabulary):
 def runtimes(cli, monkeypatch, tmp_path):
     loaded = []
 
-    def load(*_):
+    def load(name, *_):
         loaded.append(ToyRuntime(adder))
+        loaded[-1].profile = replace(loaded[-1].profile, model=name)
         return EmbeddedEngine(loaded[-1])
 
-    monkeypatch.setattr("draftcast.generator._load_embedded", load)
+    monkeypatch.setattr("draftcast.loader._load_llamacpp", load)
     rows = [
         {"question": f"Add {a}+{b}.", "answer": f"So.\n#### {a + b}"}
         for a, b in ((1, 0), (2, 3), (4, 4), (5, 1))

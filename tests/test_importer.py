@@ -132,7 +132,7 @@ def test_logits_and_tokens_match_transformers(tmp_path, variant, dtype):
     with torch.no_grad():
         expected = model(torch.tensor([tokens])).logits[0, -1].numpy()
     with closing(LlamaCppRuntime(resolve(f"{tmp_path}/model:F32"))) as runtime:
-        (logits,) = runtime.forward([Feed(0, 0, tokens, wants_logits=True)])
+        (logits,) = runtime.forward([Feed(0, 0, tokens, rows=1)])
         # llama.cpp keeps its cache in float16.
         assert np.abs(logits - expected).max() < 0.02 * expected.std()
         prompt = Chat(runtime.vocabulary).prompt([Message("user", TEXT)], think=True)

@@ -195,3 +195,23 @@ def test_the_tax_covers_exactly_the_final_tokens():
     result = generate(says('{"n": 0048}'), INTEGER)
     assert b"".join(token.data for token in result.tokens).decode() == result.text
     assert result.tax == pytest.approx(-sum(token.log_mass for token in result.tokens))
+
+
+@pytest.mark.parametrize(
+    "bare", ["89", "-8", "1,080", "8/21", "3 + 9i", r"\frac{1}{2}", "(3, 4)", "$18", "Rome, Italy"]
+)
+@pytest.mark.parametrize("rest", ["}", ', "t": 1}', "\n}"])
+def test_a_bare_value_where_a_string_is_needed_is_quoted(bare, rest):
+    result = generate(says(f'{{"s": {bare}{rest}'), TEXT, ['"][', '""'])
+    assert (result.value, kinds(result)[0]) == ({"s": bare}, "respelled")
+
+
+def test_bare_items_of_a_list_of_strings_are_quoted():
+    model = says("[12, 1,080]", '["12", 1,080]', '["12", "1,080"]')
+    assert generate(model, list[str]).value == ["12", "1,080"]
+
+
+@pytest.mark.parametrize("wanted", ["null", "[1]", '{"a": 1}'])
+def test_what_is_no_text_is_not_passed_off_as_a_string(wanted):
+    result = generate(turns(says(f'{{"s": {wanted}}}', '{"s": "x"}'), '{"s": "none"}'), TEXT)
+    assert (result.value, kinds(result)) == ({"s": "none"}, ["repaired"])

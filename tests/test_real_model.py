@@ -118,7 +118,7 @@ def exact():
 
 
 def read(runtime, sequence, position, tokens):
-    return runtime.forward([Feed(sequence, position, tokens, wants_logits=True)])[0].copy()
+    return runtime.forward([Feed(sequence, position, tokens, rows=1)])[0].copy()
 
 
 def test_logits_and_prompt_match_transformers(exact):
@@ -142,7 +142,7 @@ def test_cached_and_uncached_runs_give_the_same_logits(exact):
     read(exact, 2, 0, [*tokens[:9], 500, 600])
     exact.fork(2, 3, 6)
     exact.trim(2, 9)
-    rows = exact.forward([Feed(2, 9, tokens[9:], True), Feed(3, 6, tokens[6:], True)])
+    rows = exact.forward([Feed(2, 9, tokens[9:], 1), Feed(3, 6, tokens[6:], 1)])
     for cached in rows:
         assert np.abs(cached - uncached).max() < 0.05 * uncached.std()
 

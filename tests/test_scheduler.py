@@ -22,7 +22,7 @@ def new_tokens(runtime):
 
 @pytest.mark.parametrize("can_trim", [True, False])
 def test_the_projection_reads_only_its_instruction(can_trim):
-    with running(WORKER, can_trim=can_trim) as generator:
+    with running(WORKER, can_trim=can_trim, token_cost=1) as generator:
         usage = generator.generate("What is 6 x 7?", ANSWER, method="dccd").usage
         runtime = generator.runtime
     prompt = len(runtime.prompts[0])
@@ -229,3 +229,28 @@ def test_an_output_that_fills_the_context_is_an_error():
         pytest.raises(TruncatedError, match="context is full"),
     ):
         generator.generate("?", Regex("[a-z]{500}"), method="constrained")
+
+
+def test_a_short_prompt_overtakes_a_long_one_that_came_first():
+    arrived = threading.Event()
+
+    async def both(generator):
+        long = asyncio.create_task(generator.agenerate("y" * 3000))
+        await asyncio.to_thread(eventually, lambda: generator.engine.scheduler.load == 1)
+        short = asyncio.create_task(generator.agenerate("z" * 100))
+        await asyncio.to_thread(eventually, lambda: generator.engine.scheduler.load == 2)
+        arrived.set()
+        await asyncio.gather(short, long)
+
+    with running(says("")) as generator:
+        forward = generator.runtime.forward
+        generator.runtime.forward = lambda feeds: arrived.wait(60) and forward(feeds)
+        asyncio.run(both(generator))
+        assert [len(prompt) < 200 for prompt in generator.runtime.prompts] == [True, False]
+
+
+def test_a_shared_prefix_outlives_many_requests_in_a_small_cache():
+    with running(says("ok"), context=700, sequences=4) as generator:
+        for n in range(30):
+            usage = generator.generate(f"{n} " * 30, system="rules " * 60).usage
+            assert usage.cached_tokens > 360 or not n

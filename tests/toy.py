@@ -11,6 +11,7 @@ import numpy as np
 from draftcast import Generator
 from draftcast.engines.embedded.engine import EmbeddedEngine
 from draftcast.engines.embedded.vocabulary import Vocabulary
+from draftcast.engines.protocol import Profile
 
 END = "<|end|>"
 MARKERS = [END, "<|stop|>", "<s>", "<|system|>", "<|user|>", "<|assistant|>", "<think>", "</think>"]
@@ -47,11 +48,22 @@ class ToyRuntime:
     It keeps its own account of the cache, and fails where llama.cpp would.
     """
 
-    def __init__(self, model, words=(), *, context=4096, sequences=8, can_trim=True, **settings):
+    def __init__(
+        self,
+        model,
+        words=(),
+        *,
+        context=4096,
+        sequences=8,
+        can_trim=True,
+        token_cost=0.4,
+        **settings,
+    ):
         self.model = model
         self.vocabulary = vocabulary(words, **settings)
         self.context, self.sequences, self.can_trim = context, sequences, can_trim
-        self.batch_tokens, self.parameters = 64, 1000
+        self.batch_tokens, self.token_cost = 64, token_cost
+        self.profile = Profile("toy", "toy", "toy", 1000)
         self.passes = []
         self.prompts = []
         self._cache = [[] for _ in range(sequences)]
@@ -75,10 +87,15 @@ class ToyRuntime:
                 cells.append(Cell(next(self._cells), token, len(text), reply))
         if sum(map(len, self._cache)) > self.context:
             assert len(set().union(*self._cache)) <= self.context
-        return [self._logits(feed.sequence) for feed in feeds if feed.wants_logits]
+        return [
+            self._logits(feed.sequence, feed.position + len(feed.tokens) - back)
+            for feed in feeds
+            for back in reversed(range(feed.rows))
+        ]
 
-    def _logits(self, sequence):
-        cells, text = self._cache[sequence], bytes(self._texts[sequence])
+    def _logits(self, sequence, length):
+        cells = self._cache[sequence][:length]
+        text = bytes(self._texts[sequence][: cells[-1].end])
         if cells[-1].token == self._assistant:
             self.prompts.append([cell.token for cell in cells])
         start = cells[-1].reply

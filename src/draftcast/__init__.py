@@ -1,6 +1,15 @@
 """Valid and right structured output from language models."""
 
-from draftcast.constraints import Choice, Constraint, Grammar, Regex, compile_constraint
+from draftcast.constraints import (
+    Choice,
+    Constraint,
+    Grammar,
+    Regex,
+    ToolCall,
+    ToolReply,
+    Tools,
+    compile_constraint,
+)
 from draftcast.engines.protocol import Intervention, Token
 from draftcast.errors import (
     ConstraintError,
@@ -12,7 +21,8 @@ from draftcast.errors import (
     PromptTooLongError,
     TruncatedError,
 )
-from draftcast.generator import Generator, load_engine
+from draftcast.generator import Generator
+from draftcast.loader import load_engine
 from draftcast.method.options import Options
 from draftcast.method.prompts import Prompts
 from draftcast.result import Candidate, DraftText, OutputText, Result, Usage, Withdrawn
@@ -38,6 +48,9 @@ __all__ = [
     "Regex",
     "Result",
     "Token",
+    "ToolCall",
+    "ToolReply",
+    "Tools",
     "TruncatedError",
     "Usage",
     "Withdrawn",

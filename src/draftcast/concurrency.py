@@ -6,7 +6,7 @@ import threading
 from collections import deque
 from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Generator, Iterable
 from concurrent.futures import CancelledError, Future
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from typing import Any, TypeVar
 
 from draftcast.errors import EngineError
@@ -59,6 +59,7 @@ class Bridge:
     def _serve(self) -> None:
         self._loop.run_forever()
         self._loop.run_until_complete(cancel_all(asyncio.all_tasks(self._loop)))
+        self._loop.run_until_complete(self._loop.shutdown_asyncgens())
         self._loop.close()
 
     def run(self, coroutine: Coroutine[Any, Any, T]) -> T:
@@ -71,20 +72,42 @@ class Bridge:
     def iterate(self, stream: AsyncGenerator[T, None]) -> Generator[T, None, None]:
         """Run a stream in one task, which is cancelled when the iterator is closed."""
         items: queue.SimpleQueue[tuple[T] | None] = queue.SimpleQueue()
-
-        async def pump() -> None:
-            async with aclosing(stream):
-                async for item in stream:
-                    items.put((item,))
-
-        future = asyncio.run_coroutine_threadsafe(pump(), self._loop)
-        future.add_done_callback(lambda _: items.put(None))
+        future = self._pump(stream, items.put)
         try:
             while boxed := items.get():
                 yield boxed[0]
             _result(future)
         finally:
             future.cancel()
+
+    async def relay(self, stream: AsyncGenerator[T, None]) -> AsyncGenerator[T, None]:
+        """As `iterate`, for a caller on another loop."""
+        loop = asyncio.get_running_loop()
+        items: asyncio.Queue[tuple[T] | None] = asyncio.Queue()
+
+        def put(boxed: tuple[T] | None) -> None:
+            with suppress(RuntimeError):  # The caller's loop has closed: nobody is listening.
+                loop.call_soon_threadsafe(items.put_nowait, boxed)
+
+        future = self._pump(stream, put)
+        try:
+            while boxed := await items.get():
+                yield boxed[0]
+            _result(future)
+        finally:
+            future.cancel()
+
+    def _pump(
+        self, stream: AsyncGenerator[T, None], put: Callable[[tuple[T] | None], None]
+    ) -> Future[None]:
+        async def pump() -> None:
+            async with aclosing(stream):
+                async for item in stream:
+                    put((item,))
+
+        future = asyncio.run_coroutine_threadsafe(pump(), self._loop)
+        future.add_done_callback(lambda _: put(None))
+        return future
 
     def close(self) -> None:
         self._loop.call_soon_threadsafe(self._loop.stop)

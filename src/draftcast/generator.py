@@ -1,7 +1,6 @@
 """The public object."""
 
 import asyncio
-import os
 import typing
 import weakref
 from collections.abc import AsyncGenerator, Iterable
@@ -9,51 +8,35 @@ from contextlib import ExitStack, aclosing
 from typing import Any, Self, TypeVar, Unpack, overload
 
 from draftcast.concurrency import Bridge, cancel_all, map_in_order
-from draftcast.constraints import OutputSpec, compile_constraint
-from draftcast.engines.protocol import Engine
-from draftcast.errors import DraftcastError, InputError, missing_extra
-from draftcast.method.call import Call
+from draftcast.constraints import Constraint, OutputSpec, compile_constraint
+from draftcast.errors import DraftcastError, InputError
+from draftcast.loader import ModelOptions, load_pair
+from draftcast.method.call import Call, check
 from draftcast.method.conversation import Prompt, read_conversation
 from draftcast.method.options import Options, Settings
 from draftcast.result import Event, Result
 
-DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 DEFAULT_CONCURRENCY = 16
 
 T = TypeVar("T")
-Model = str | os.PathLike[str] | Engine
 Typed = type[T] | OutputSpec[T]
 
 
 class Generator:
     """Holds the models. One instance serves any number of threads and event loops.
 
-    `model` drafts. `projector` decodes under the mask; by default it is the same model.
-    `context` is each model's cache in tokens, and `threads` defaults to the physical cores.
+    `model` drafts: a name, a path, a loaded transformers model, or an engine from `load_engine`.
+    `projector` decodes under the mask; by default it is the same model.
     """
 
     def __init__(
-        self,
-        model: Model = DEFAULT_MODEL,
-        *,
-        projector: Model | None = None,
-        engine: str | None = None,
-        context: int | None = None,
-        threads: int | None = None,
+        self, model: object = None, *, projector: object = None, **options: Unpack[ModelOptions]
     ) -> None:
         with ExitStack() as resources:
             self._bridge = Bridge()
             resources.callback(self._bridge.close)
-
-            def load(source: Model) -> Engine:
-                if not isinstance(source, str | os.PathLike):
-                    return source  # The caller's engine, and the caller's to close.
-                loaded = load_engine(source, engine=engine, context=context, threads=threads)
-                resources.callback(loaded.close)
-                return loaded
-
-            self._drafter = load(model)
-            self._projector = self._drafter if projector in (None, model) else load(projector)
+            self.drafter, self.projector = load_pair(model, projector, options, resources)
+            self._calls: set[object] = set()
             # Also at exit: a thread left inside llama.cpp would crash the interpreter.
             self._close = weakref.finalize(self, resources.pop_all().close)
 
@@ -88,24 +71,18 @@ class Generator:
         self._check_open()
         settings = Settings.read(options)
         messages = read_conversation(prompt, settings.system)
-        if output_type is None and settings.draft is not None:
-            raise InputError("A draft of your own needs an output type to be projected on.")
-        constraint = (
-            None
-            if output_type is None
-            else await asyncio.to_thread(compile_constraint, output_type)
-        )
+        constraint = await _compile(output_type)
         events: asyncio.Queue[Event | None] = asyncio.Queue()
-        call = Call(
-            self._drafter, self._projector, messages, constraint, settings, events.put_nowait
-        )
-        task = asyncio.create_task(call.run())
+        call = Call(self.drafter, self.projector, messages, constraint, settings, events.put_nowait)
+        self._calls.add(call)
+        task = asyncio.create_task(call.run(is_alone=len(self._calls) == 1))
         task.add_done_callback(lambda _: events.put_nowait(None))
         try:
             while event := await events.get():
                 yield event
             yield task.result()
         finally:
+            self._calls.discard(call)
             await cancel_all([task])
 
     @overload
@@ -152,10 +129,8 @@ class Generator:
         if isinstance(inputs, str) or concurrency < 1:
             raise InputError("A batch takes a list of prompts, and a `concurrency` of 1 or more.")
         # Mistakes that would fail every prompt are raised, once.
-        self._check_open()
-        Settings.read(options)
-        if output_type is not None:
-            output_type = await asyncio.to_thread(compile_constraint, output_type)
+        output_type = await _compile(output_type)
+        await self.acheck(output_type, **options)
 
         async def attempt(prompt: Prompt) -> Result[Any] | DraftcastError:
             try:
@@ -229,30 +204,17 @@ class Generator:
             self.abatch(inputs, output_type, concurrency=concurrency, **options)
         )
 
+    async def acheck(self, output_type: object, **options: Unpack[Options]) -> None:
+        """Raise the `InputError` that a call with any prompt would raise. Generates nothing."""
+        self._check_open()
+        await check(self.projector, await _compile(output_type), Settings.read(options))
+
     def _check_open(self) -> None:
         if not self._close.alive:
             raise InputError("The generator is closed.")
 
 
-def load_engine(
-    model: str | os.PathLike[str],
-    *,
-    engine: str | None = None,
-    context: int | None = None,
-    threads: int | None = None,
-) -> Engine:
-    """A loaded model, to share between generators. The caller closes it."""
-    if engine not in (None, "llama.cpp"):
-        raise InputError(f"There is no engine {engine!r}. The engines are: llama.cpp.")
-    for name, number in (("context", context), ("threads", threads)):
-        if number is not None and (not isinstance(number, int) or number < 1):
-            raise InputError(f"`{name}` must be a positive integer.")
-    return _load_embedded(os.fspath(model), context, threads)
-
-
-def _load_embedded(model: str, context: int | None, threads: int | None) -> Engine:
-    with missing_extra("local", "Running a model here"):
-        from draftcast.engines.embedded.engine import EmbeddedEngine
-        from draftcast.engines.embedded.llamacpp.runtime import LlamaCppRuntime
-        from draftcast.engines.embedded.models.resolve import resolve
-    return EmbeddedEngine(LlamaCppRuntime(resolve(model), context=context, threads=threads))
+async def _compile(output_type: object) -> Constraint[Any] | None:
+    if output_type is None or isinstance(output_type, Constraint):
+        return output_type
+    return await asyncio.to_thread(compile_constraint, output_type)

@@ -10,6 +10,8 @@ from draftcast.constraints import Choice, Regex
 from draftcast.errors import InputError
 from draftcast.files import open_text, parse_json
 
+ID_NAMES = ("id", "ID", "Id")
+
 
 @dataclass(frozen=True)
 class Row:
@@ -21,8 +23,9 @@ class Row:
 
     @property
     def id(self) -> Any:
-        own = self.data.get("id") if isinstance(self.data, dict) else None
-        return self.number if own is None else own
+        fields = self.data if isinstance(self.data, dict) else {}
+        own = (fields.get(name) for name in ID_NAMES)
+        return next((value for value in own if value not in (None, "")), self.number)
 
     def fields(self) -> dict[str, Any]:
         if isinstance(self.data, str):

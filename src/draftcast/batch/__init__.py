@@ -1,5 +1,7 @@
-"""Runs a file of rows through a generator: one record a row, in order."""
+"""Runs a file of rows through a generator: one record a row, in order, resumably."""
 
-from draftcast.batch.job import Tally, run_batch
+from draftcast.batch.job import Job
+from draftcast.batch.ledger import Tally
+from draftcast.batch.source import Source
 
-__all__ = ["Tally", "run_batch"]
+__all__ = ["Job", "Source", "Tally"]

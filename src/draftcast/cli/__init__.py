@@ -8,7 +8,9 @@ import typer
 from draftcast.cli.batch import batch
 from draftcast.cli.check import check
 from draftcast.cli.evaluate import evaluate
+from draftcast.cli.explain import explain
 from draftcast.cli.generate import generate
+from draftcast.cli.serve import serve
 from draftcast.cli.terminal import note
 from draftcast.errors import DraftcastError
 
@@ -21,7 +23,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (generate, batch, check):
+for command in (generate, batch, check, explain, serve):
     app.command()(command)
 app.command("eval")(evaluate)
 

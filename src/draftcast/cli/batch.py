@@ -1,12 +1,12 @@
 """`draftcast batch`."""
 
-import asyncio
+import time
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from draftcast.batch import Tally, run_batch
+from draftcast.batch import Job, Source, Tally
 from draftcast.cli.flags import (
     Concurrency,
     ConstraintFlags,
@@ -15,20 +15,23 @@ from draftcast.cli.flags import (
     Quiet,
     with_flag_groups,
 )
-from draftcast.cli.terminal import progress_bar
-from draftcast.errors import InputError, OutputError
+from draftcast.cli.terminal import note, progress_bar
+from draftcast.errors import OutputError
 from draftcast.generator import DEFAULT_CONCURRENCY
-from draftcast.rows import count_rows, read_rows
+
+_LOG_SECONDS = 60
 
 
 @with_flag_groups
 def batch(
-    source: Annotated[
-        Path, Argument(metavar="IN", help="JSON Lines: `prompt` or `messages` in each row.")
-    ],
+    source: Annotated[Path, Argument(metavar="IN", help="JSON Lines, CSV, TSV or xlsx.")],
     output: Annotated[
-        Path, Option("--output", "-o", metavar="FILE", help="A new JSON Lines file.")
+        Path,
+        Option("--output", "-o", metavar="FILE", help=".jsonl or .csv. Name it again to carry on."),
     ],
+    prompt: Annotated[str | None, Option(help="Builds each prompt: 'Classify: {column}'.")] = None,
+    sheet: Annotated[str | None, Option(help="The workbook's sheet, if several fit.")] = None,
+    retry_failed: Annotated[bool, Option("--retry-failed", help="Do failed rows again.")] = False,
     *,
     constraint: ConstraintFlags,
     models: ModelFlags,
@@ -37,19 +40,36 @@ def batch(
     quiet: Quiet = False,
 ) -> None:
     """Write one record for each row, in order."""
-    compiled, options, total = constraint.compile(), method.options(), count_rows(source)
-    if output.exists():
-        raise InputError(f"{output} already exists. Remove it, or name another file.")
-    with models.load() as generator, progress_bar(quiet=quiet) as progress:
-        bar = progress.add_task("0 failed", total=total)
+    compiled, options, rows = constraint.compile(), method.options(), Source(source, prompt, sheet)
+    job = Job(rows, output, compiled, options, concurrency, retry_failed)
+    progress = progress_bar(quiet=quiet)
+    first, started, logged = 0, 0.0, 0.0
 
-        def show(tally: Tally) -> None:
-            progress.update(bar, completed=tally.done, description=f"{tally.failed} failed")
+    def show(tally: Tally) -> None:
+        nonlocal first, started, logged
+        now = time.monotonic()
+        if not progress.tasks:
+            first, started, logged = tally.done, now, now
+            progress.add_task("", total=rows.total, completed=first)
+            progress.start()
+        rate = (tally.done - first) * 60 / max(now - started, 1e-9)
+        state = f"{rate:,.1f} rows/min, {tally.failed} failed"
+        progress.update(progress.task_ids[0], completed=tally.done, description=state)
+        # A bar is not drawn in a log file until the end.
+        if not quiet and not progress.console.is_terminal and now - logged > _LOG_SECONDS:
+            logged = now
+            note(f"{tally.done}/{rows.total}, {state}")
 
-        tally = asyncio.run(
-            run_batch(generator, read_rows(source), output, compiled, options, concurrency, show)
-        )
+    try:
+        tally = job.run(models.load, show)
+    except KeyboardInterrupt:
+        note(f"Stopped. The finished rows are in {job.records_path}; the same command carries on.")
+        raise
+    finally:
+        if progress.tasks:
+            progress.stop()
     if tally.failed:
         raise OutputError(
-            f"{tally.failed} of {total} rows failed; their records in {output} say why."
+            f"{tally.failed} of {rows.total} rows failed; their records in {output} say why. "
+            "--retry-failed does them again."
         )

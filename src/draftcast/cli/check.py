@@ -7,8 +7,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from draftcast.cli.terminal import printable
 from draftcast.constraints import compile_constraint, load_schema
+from draftcast.result.terminal import printable
 
 
 def check(

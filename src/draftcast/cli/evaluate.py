@@ -17,11 +17,16 @@ from draftcast.cli.flags import (
     Quiet,
     with_flag_groups,
 )
-from draftcast.cli.terminal import printable, progress_bar
+from draftcast.cli.terminal import progress_bar
 from draftcast.errors import missing_extra
 from draftcast.generator import DEFAULT_CONCURRENCY
+from draftcast.loader import DEFAULT_MODEL
+from draftcast.result.terminal import printable
 
-_TASKS = "gsm8k, gsm8k-steps, math500, math500-steps, gsm-symbolic, folio, bfcl or own."
+_TASKS = (
+    "gsm8k, gsm8k-steps, math500, math500-steps, gsm-symbolic, folio, bfcl, bfcl-multiple, "
+    "bfcl-parallel, bfcl-irrelevance or own."
+)
 _METHODS = (
     "Any of prompted, few-shot, constrained, dccd, draft, auto, mass@K, vote@K and constrained@K."
 )
@@ -62,14 +67,20 @@ def evaluate(
     options = decoding.options(seed=decoding.seed or 0)
     problems = load_problems(task, data, constraint.compile())
     rows = range(len(problems))[offset:][:limit]
-    names = list(dict.fromkeys([models.model, models.projector or models.model]))
-    plan = evaluation.Plan(task, problems, rows, chosen, names, options, concurrency)
+    model = models.model or DEFAULT_MODEL
+    name = " + ".join(dict.fromkeys([model, models.projector or model]))
+    is_named = not any(
+        (models.engine, models.base_url, models.projector_engine, models.projector_base_url)
+    )
+    plan = evaluation.Plan(
+        task, problems, rows, chosen, name if is_named else None, options, concurrency
+    )
     with progress_bar(quiet=quiet) as progress:
         bar = progress.add_task("Answers", total=None)
         summary = evaluation.evaluate(
             plan,
             out,
-            models.load_engine,
+            models.load,
             lambda done, total: progress.update(bar, completed=done, total=total),
         )
     console = Console(width=None if Console().is_terminal else 160)

@@ -5,28 +5,27 @@ import sys
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Option
 
 from draftcast.cli.flags import (
     MAX_PROMPT_CHARACTERS,
     ConstraintFlags,
     MethodFlags,
     ModelFlags,
+    PromptArgument,
     Quiet,
+    read_prompt,
     with_flag_groups,
 )
-from draftcast.cli.terminal import note, printable
-from draftcast.errors import InputError
+from draftcast.cli.terminal import note
 from draftcast.files import read_text
-from draftcast.method.conversation import read_conversation
 from draftcast.result import DraftText, Result
+from draftcast.result.terminal import printable
 
 
 @with_flag_groups
 def generate(
-    prompt: Annotated[
-        str, Argument(help="Left out, or -, it is read from stdin.", show_default=False)
-    ] = "-",
+    prompt: PromptArgument = "-",
     *,
     constraint: ConstraintFlags,
     models: ModelFlags,
@@ -40,11 +39,7 @@ def generate(
     """Print one valid output on stdout. The draft goes to stderr."""
     compiled = constraint.compile()
     options = method.options(draft=read_text(draft, MAX_PROMPT_CHARACTERS) if draft else None)
-    if prompt == "-":
-        if sys.stdin is None or sys.stdin.isatty():
-            raise InputError("Give a prompt, as an argument or on stdin.")
-        prompt = read_text(sys.stdin.buffer, MAX_PROMPT_CHARACTERS).strip()
-    read_conversation(prompt, method.system)
+    prompt = read_prompt(prompt, method.system)
 
     with models.load() as generator:
         drafted = False

@@ -10,9 +10,10 @@ from draftcast.constraints.constraint import (
     OutputSpec,
     Regex,
 )
-from draftcast.constraints.loading import load_grammar, load_schema
+from draftcast.constraints.loading import load_grammar, load_schema, load_tools
 from draftcast.constraints.mask import Mask
 from draftcast.constraints.scanner import Scanner, pointer
+from draftcast.constraints.tools import ToolCall, ToolReply, Tools
 
 __all__ = [
     "Choice",
@@ -24,8 +25,12 @@ __all__ = [
     "OutputSpec",
     "Regex",
     "Scanner",
+    "ToolCall",
+    "ToolReply",
+    "Tools",
     "compile_constraint",
     "load_grammar",
     "load_schema",
+    "load_tools",
     "pointer",
 ]

@@ -12,6 +12,7 @@ from draftcast.constraints.limits import CACHED_CONSTRAINTS
 from draftcast.constraints.python_types import compile_type
 from draftcast.constraints.schema import compile_schema
 from draftcast.constraints.text import compile_choice, compile_grammar, compile_regex
+from draftcast.constraints.tools import Tools, compile_tools
 from draftcast.errors import ConstraintError
 
 T = TypeVar("T")
@@ -28,12 +29,15 @@ def compile_constraint(output_type: object) -> Constraint[Any]:
             return output_type
         case Regex() | Choice() | Grammar():
             return _cached(output_type)
+        case Tools():
+            reply = str if output_type.response is None else output_type.response
+            return compile_tools(output_type, compile_constraint(reply))
         case Mapping() | bool():
             return compile_schema(output_type)
         case str() | bytes() | list() | tuple() | set() | re.Pattern() | BaseModel() | None:
             raise ConstraintError(
                 f"A {type(output_type).__name__} value is not an output type. Give a Python type, "
-                "a JSON Schema as a dict, or Regex(...), Choice(...) or Grammar(...)."
+                "a JSON Schema as a dict, or Regex(...), Choice(...), Grammar(...) or Tools(...)."
             )
         case type():
             return _cached(output_type)

@@ -2,9 +2,12 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Generic, Literal, TypeVar
+from typing import TYPE_CHECKING, Generic, Literal, TypeVar
 
 from draftcast.errors import ConstraintError
+
+if TYPE_CHECKING:
+    from draftcast.constraints.schema.shapes import Value
 
 T_co = TypeVar("T_co", covariant=True)
 
@@ -79,3 +82,7 @@ class Constraint(OutputSpec[T_co]):
         default=lambda _: [], repr=False
     )
     keywords: tuple[Keyword, ...] = field(default=(), repr=False)
+    root: "Value | None" = field(default=None, repr=False)  # For JSON: its shapes.
+    source: str = field(default="", repr=False)  # As given; for a regex, in Rust's syntax.
+    catalogue: str = field(default="", repr=False)  # The tools on offer, for the system message.
+    is_decision: bool = field(default=False, repr=False)  # Between calling and replying.

@@ -11,6 +11,7 @@ MAX_NESTING = 200  # Levels of JSON; an object inside an object takes two.
 MAX_REFERENCE_DEPTH = 500
 MAX_WORK = 300_000  # Subschemas visited while compiling, each time they are visited.
 MAX_WORDING = 10_000  # Characters of prompt that describe the constraint.
+MAX_TOOLS = 256
 CACHED_CONSTRAINTS = 64
 
 

@@ -30,17 +30,37 @@ def load_grammar(path: Path) -> Grammar:
 
 def load_schema(source: str) -> Any:
     """A JSON or YAML schema file, or the Python type that `module:Class` names."""
+    if (imported := _import_named(source)) is not None:
+        return imported
+    schema = _read_data(source)
+    if not isinstance(schema, dict | bool):
+        raise ConstraintError(f"{source} is not a JSON Schema: it must hold one object.")
+    return schema
+
+
+def load_tools(source: str) -> Any:
+    """A file of OpenAI tool definitions, or the functions that `module:name` names."""
+    tools = _import_named(source) or _read_data(source)
+    if isinstance(tools, dict) and "tools" in tools:
+        return tools["tools"]
+    return tools if isinstance(tools, list | tuple) else [tools]
+
+
+def _import_named(source: str) -> Any:
+    if source.lstrip().startswith(("{", "[")):
+        raise ConstraintError("Give a file's path, not its text.")
+    name = re.fullmatch(r"([\w.]+):([\w.]+)", source)
+    return _import_type(name[1], name[2]) if name and not Path(source).exists() else None
+
+
+def _read_data(source: str) -> Any:
     path = Path(source)
-    if source.lstrip().startswith("{"):
-        raise ConstraintError("Give the schema as a file's path, not as its text.")
-    if (name := re.fullmatch(r"([\w.]+):([\w.]+)", source)) and not path.exists():
-        return _import_type(name[1], name[2])
     text = read_text(path, MAX_CHARACTERS)
     is_json = path.suffix.lower() not in (".yaml", ".yml") and (
         path.suffix.lower() == ".json" or text.lstrip().startswith("{")
     )
     try:
-        schema = parse_json(text) if is_json else _read_yaml(text)
+        return parse_json(text) if is_json else _read_yaml(text)
     except (ValueError, YAMLError) as error:
         cause = " ".join(str(error).split())[:400]
         raise ConstraintError(
@@ -48,9 +68,6 @@ def load_schema(source: str) -> Any:
         ) from error
     except RecursionError:
         raise ConstraintError(f"{path} is nested too deeply.") from None
-    if not isinstance(schema, dict | bool):
-        raise ConstraintError(f"{path} is not a JSON Schema: it must hold one object.")
-    return schema
 
 
 def _read_yaml(text: str) -> Any:

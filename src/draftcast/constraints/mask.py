@@ -69,8 +69,16 @@ class Mask:
     def complete(self) -> bool:
         return self._matcher.is_accepting()
 
+    def forced(self) -> bytes:
+        """The text that must come next."""
+        return self._matcher.compute_ff_bytes()
+
+    def allows(self, tokens: Sequence[int]) -> int:
+        """How many of these tokens may come next, in turn."""
+        return self._matcher.validate_tokens(list(tokens))
+
     def accepts(self, tokens: Sequence[int]) -> bool:
-        return self._matcher.validate_tokens(list(tokens)) == len(tokens)
+        return self.allows(tokens) == len(tokens)
 
     def consume(self, tokens: Sequence[int]) -> None:
         self._matcher.consume_tokens(list(tokens))

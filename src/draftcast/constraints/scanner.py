@@ -1,10 +1,13 @@
 """Follows JSON text as it grows, to say where its values are."""
 
 import json
+import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 Path = tuple[str | int, ...]
+WORD = re.compile(rb"[A-Za-z0-9\x80-\xff]")  # A byte of content, not of layout.
 
 
 def pointer(steps: Iterable[str | int]) -> str:
@@ -28,7 +31,7 @@ class _Container:
 
 
 class Scanner:
-    """Offsets count bytes. The text is taken to be a prefix of valid JSON."""
+    """Offsets count bytes. On text that is no prefix of JSON, the spans mean nothing."""
 
     def __init__(self, text: bytes | bytearray = b"") -> None:
         self.spans: list[Span] = []
@@ -74,7 +77,10 @@ class Scanner:
             self._key.append(ord(character))
         else:
             container = self._containers[-1]
-            key = container.step = json.loads(b'"%s"' % self._key)
+            key = self._key.decode(errors="replace")
+            with suppress(ValueError):
+                key = json.loads(f'"{key}"')
+            container.step = key
             if key in container.keys and not self.duplicate:
                 self.duplicate = key, container.comma
             container.keys.add(key)
@@ -92,6 +98,8 @@ class Scanner:
         if character in "{[":
             self.expects_key = character == "{"
             self._containers.append(_Container("" if self.expects_key else 0))
+        elif not self._containers:
+            return
         elif character in "}]":
             self.expects_key = False
             self._containers.pop()

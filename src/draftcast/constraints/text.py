@@ -32,7 +32,7 @@ def compile_regex(regex: Regex) -> Constraint[str]:
             raise ConstraintError(f"The regex is broken: {regex.pattern}") from error
     wording = f"text that matches the regular expression {regex.pattern}"
     parse = _parser(is_valid, "it does not match the regular expression")
-    return Constraint("regex", grammar, _fitting(wording, "short text"), parse)
+    return Constraint("regex", grammar, _fitting(wording, "short text"), parse, source=pattern)
 
 
 def compile_choice(choice: Choice) -> Constraint[str]:
@@ -48,6 +48,7 @@ def compile_choice(choice: Choice) -> Constraint[str]:
         _fitting(f"one of {listed}", f"a label such as {listed[:500]}..."),
         _parser(options.__contains__, "it is not one of the choices"),
         literals=frozenset(option.encode() for option in options),
+        source=f"[{listed}]",
     )
 
 
@@ -57,7 +58,7 @@ def compile_grammar(grammar: Grammar) -> Constraint[str]:
     lark = gbnf.to_lark(source) if gbnf.is_gbnf(source) else source
     parse = _parser(_matcher(_checked(lark, "grammar")), "it does not follow the grammar")
     wording = _fitting(f"text in this grammar:\n{source.strip()}", "text in a formal notation")
-    return Constraint("grammar", lark, wording, parse)
+    return Constraint("grammar", lark, wording, parse, source=source)
 
 
 def _checked(grammar: str, what: str) -> Mask:

@@ -4,20 +4,19 @@ import asyncio
 import hashlib
 import json
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from draftcast.constraints import Constraint, compile_constraint
-from draftcast.engines.protocol import Engine
 from draftcast.errors import InputError
 from draftcast.evals.methods import Method
 from draftcast.evals.problem import Problem
 from draftcast.evals.replay import ReplayingEngine
 from draftcast.evals.report import write_report
 from draftcast.evals.run import System, missing, run
-from draftcast.evals.store import open_store
+from draftcast.evals.store import Store, open_store
 from draftcast.evals.summary import group, summarise
 from draftcast.generator import Generator
 from draftcast.method.options import Options, Settings
@@ -29,13 +28,13 @@ class Plan:
     problems: Sequence[Problem]
     rows: range
     methods: Sequence[Method]
-    models: Sequence[str]  # The drafter, then the projector if it is another.
+    system: str | None  # The models' name, if it is known without loading them.
     options: Options
     concurrency: int
 
 
 def evaluate(
-    plan: Plan, folder: Path, load: Callable[[str], Engine], on_progress: Callable[[int, int], None]
+    plan: Plan, folder: Path, load: Callable[[], Generator], on_progress: Callable[[int, int], None]
 ) -> dict[str, Any]:
     """Fill in what the folder lacks, and summarise all that it holds."""
     if not plan.rows:
@@ -46,16 +45,10 @@ def evaluate(
         )
     for row in plan.rows:
         compile_constraint(plan.problems[row].output_type)
-    name = " + ".join(plan.models)
     with open_store(folder, _setup(plan)) as store, ExitStack() as stack:
-        if work := missing(store, name, plan.rows, plan.methods):
-            engines = [
-                stack.enter_context(closing(ReplayingEngine(load(model), model, store.recordings)))
-                for model in plan.models
-            ]
-            sizes = [engine.parameters or 0 for engine in engines]
-            generator = stack.enter_context(Generator(engines[0], projector=engines[-1]))
-            system = System(name, sum(sizes) if all(sizes) else None, generator)
+        if not plan.system or missing(store, plan.system, plan.rows, plan.methods):
+            system = _replaying(stack.enter_context(load()), store, stack)
+            work = missing(store, system.name, plan.rows, plan.methods)
             before, total = len(store.records), sum(map(len, work.values()))
 
             def report_progress() -> None:
@@ -79,6 +72,19 @@ def evaluate(
     return summary
 
 
+def _replaying(models: Generator, store: Store, stack: ExitStack) -> System:
+    engines = [
+        ReplayingEngine(engine, store.recordings)
+        for engine in dict.fromkeys([models.drafter, models.projector])
+    ]
+    sizes = [engine.profile.parameters or 0 for engine in engines]
+    return System(
+        " + ".join(engine.name for engine in engines),
+        sum(sizes) if all(sizes) else None,
+        stack.enter_context(Generator(engines[0], projector=engines[-1])),
+    )
+
+
 def _setup(plan: Plan) -> dict[str, Any]:
     """All that must stay the same for a folder's records to be compared."""
     settings = Settings.read(plan.options)
@@ -89,7 +95,7 @@ def _setup(plan: Plan) -> dict[str, Any]:
         "task": plan.task,
         "data": hashlib.sha256(json.dumps(data).encode()).hexdigest(),
         "prompts": asdict(settings.prompts),
-        **settings.model_dump(exclude={"method", "k", "select", "draft", "prompts"}),
+        **settings.model_dump(exclude={"method", "k", "select", "draft", "prompts", "stop", "tax"}),
     }
 
 

@@ -156,6 +156,8 @@ def _turns(shots: list[Problem], problem: Problem, settings: Settings) -> list[d
             if m.role != "system" or not turns
         ]
         turns += [] if shown is problem else [{"role": "assistant", "content": str(shown.gold)}]
+    if (constraint := compile_constraint(problem.output_type)).catalogue:
+        turns.insert(0, {"role": "system", "content": fill(settings.prompts.tools, constraint)})
     return turns
 
 

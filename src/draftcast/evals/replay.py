@@ -42,10 +42,15 @@ class Recordings:
                 events.append(Rewind(item))
                 del tokens[item:]
             else:
-                full: list[Any] = [item, 0.0, 0.0, item] if isinstance(item, str) else item
+                full: list[Any] = [item, None, None, None] if isinstance(item, str) else item
                 data, logprob, log_mass, favourite = full
                 tokens.append(
-                    Token(data.encode("latin-1"), logprob, log_mass, favourite.encode("latin-1"))
+                    Token(
+                        data.encode("latin-1"),
+                        logprob,
+                        log_mass,
+                        None if favourite is None else favourite.encode("latin-1"),
+                    )
                 )
                 events.append(tokens[-1])
         # A reply that ended by itself serves any budget that it fits in.
@@ -55,14 +60,22 @@ class Recordings:
         return [
             *events,
             Generation(
-                entry["text"], tuple(tokens), entry["finish"], interventions, self._states.get(key)
+                entry["text"],
+                tuple(tokens),
+                entry["finish"],
+                interventions,
+                self._states.get(key),
+                entry.get("written"),
             ),
         ]
 
     def record(self, key: str, request: Request, events: list[EngineEvent]) -> None:
-        prefill, *steps, generation = events
-        assert isinstance(prefill, Prefill)
+        generation = events[-1]
         assert isinstance(generation, Generation)
+        *_, prefill = [Prefill(0, 0), *(event for event in events if isinstance(event, Prefill))]
+        steps = [event for event in events if isinstance(event, Token | Rewind)]
+        if request.measure_tax:  # The stream's own tokens lack it.
+            steps = list(generation.tokens)
         entry = {
             "key": key,
             "budget": request.max_tokens,
@@ -70,6 +83,7 @@ class Recordings:
             "events": [_pack(step, masked=request.constraint is not None) for step in steps],
             "text": generation.text,
             "finish": generation.finish,
+            "written": generation.written,
             "interventions": [astuple(done) for done in generation.interventions],
         }
         self._journal.append(entry)
@@ -85,15 +99,16 @@ def _pack(event: EngineEvent, *, masked: bool) -> Any:
         return event.keep
     assert isinstance(event, Token)
     data = event.data.decode("latin-1")
-    return (
-        [data, event.logprob, event.log_mass, event.favourite.decode("latin-1")] if masked else data
-    )
+    favourite = None if event.favourite is None else event.favourite.decode("latin-1")
+    return [data, event.logprob, event.log_mass, favourite] if masked else data
 
 
 class ReplayingEngine:
-    def __init__(self, engine: Engine, name: str, recordings: Recordings) -> None:
-        self._engine, self._name, self._recordings = engine, name, recordings
-        self.parameters = engine.parameters
+    def __init__(self, engine: Engine, recordings: Recordings) -> None:
+        self._engine, self._recordings = engine, recordings
+        profile = self.profile = engine.profile
+        # One model gives other answers on another engine.
+        self.name = profile.model + (f" on {profile.engine}" * (profile.engine != "llama.cpp"))
 
     async def generate(self, request: Request) -> AsyncGenerator[EngineEvent, None]:
         key = self._key(request)
@@ -111,11 +126,12 @@ class ReplayingEngine:
 
     def _key(self, request: Request) -> str:
         parts = [
-            self._name,
+            self.name,
             [(message.role, message.content) for message in request.messages],
             request.constraint
             and [request.constraint.grammar, request.mend, request.close_at_limit],
             request.temperature and [request.temperature, request.seed],
+            *["scored"] * request.measure_tax,
         ]
         return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:24]
 
@@ -123,4 +139,4 @@ class ReplayingEngine:
         await self._engine.prepare(constraint)
 
     def close(self) -> None:
-        self._engine.close()
+        """The engine is its owner's to close."""

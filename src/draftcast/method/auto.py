@@ -12,13 +12,13 @@ from draftcast.constraints import Constraint, pointer
 from draftcast.constraints.scanner import Span
 from draftcast.engines.protocol import Message, Rewind, Token
 from draftcast.method.confidence import Reading
+from draftcast.method.select import PROSE_WORDS
 
 # A value is unsure below this confidence. docs/method.md says how these were chosen.
 _NEW_NUMBER = 0.75
 _CHOICE = 0.65
 _COPIED_NUMBER = 0.6
 _NEW_TEXT = 0.25
-_PROSE_WORDS = 6
 _NUMBER = re.compile(r"\d+(?:,\d{3})*(?:\.\d+)?")
 _ARITHMETIC = re.compile(r"\d\W{0,2}\s?[+*/x×÷=-]\s\W?\d|=\s?\W?\d")  # noqa: RUF001
 
@@ -37,6 +37,8 @@ class Watch:
 
     def listen(self, event: Token | Rewind) -> None:
         self._reading.listen(event)
+        if not self._reading.has_logprobs:
+            raise UnsureError("the engine does not say how sure the model is")
         spans = self._reading.spans
         if isinstance(event, Rewind):
             self._judged = min(self._judged, max(0, len(spans) - 1))
@@ -56,7 +58,7 @@ class Watch:
         # Sums inside a string show that the model needs room to work.
         if len(text.split()) > 2 and _ARITHMETIC.search(text) and _numbers(text) - self._numbers:
             return True
-        if len(text.split()) >= _PROSE_WORDS or self._is_extra(span):
+        if len(text.split()) >= PROSE_WORDS or self._is_extra(span):
             return False
         if written in self._constraint.literals or written in (b"true", b"false", b"null"):
             return confidence < _CHOICE

@@ -1,6 +1,7 @@
 """One call of the method: draft, project, select."""
 
 import asyncio
+import itertools
 import random
 from dataclasses import dataclass, fields, replace
 from typing import Any
@@ -8,24 +9,44 @@ from typing import Any
 from draftcast.concurrency import cancel_all
 from draftcast.constraints import Constraint
 from draftcast.engines.protocol import Engine, Message, Request
-from draftcast.errors import EngineError, OutputError
+from draftcast.errors import EngineError, InputError, OutputError, PromptTooLongError
 from draftcast.method.auto import UnsureError, Watch
+from draftcast.method.conversation import with_system
+from draftcast.method.free import generate_freely
 from draftcast.method.meter import Meter
 from draftcast.method.options import Settings
 from draftcast.method.preview import Emit, Preview, draft_listener
-from draftcast.method.projection import Projector
+from draftcast.method.projection import ContextFullError, Projector
 from draftcast.method.prompts import fill, instructed
 from draftcast.method.select import Ballots, select, votes_missing
 from draftcast.result import Candidate, Result
 
-_DIVERSE_TEMPERATURE = 0.6
+DIVERSE_TEMPERATURE = 0.6
 _FOLLOW_UP_TOKENS = 64
+_SHORTENINGS = 3
+_calls = itertools.count()
 
 
 @dataclass(frozen=True)
 class _Outcome:
     candidate: Candidate[Any]
     error: OutputError | EngineError | None = None
+
+
+async def check(projector: Engine, constraint: Constraint[Any] | None, settings: Settings) -> None:
+    """Refuse, before any draft, what cannot be honoured."""
+    profile = projector.profile
+    if not constraint:
+        if settings.draft is not None:
+            raise InputError("A draft of your own needs an output type to be projected on.")
+        return
+    if settings.stop:
+        raise InputError("`stop` is for free text: it would cut a valid output short.")
+    if settings.select == "mass" and profile.tax == "never":
+        raise InputError(f"`mass` needs the tax, which {profile.engine} cannot give. Use `vote`.")
+    if settings.on_limit == "close" and not profile.can_close:
+        raise InputError(f"on_limit='close' needs a local projector, not {profile.engine}.")
+    await projector.prepare(constraint)
 
 
 class Call:
@@ -39,17 +60,21 @@ class Call:
         emit: Emit,
     ) -> None:
         self._drafter, self._projector = drafter, projector
+        if constraint and constraint.catalogue:
+            # Not after the user's text, as other instructions are: many requests share the tools.
+            messages = with_system(messages, after=fill(settings.prompts.tools, constraint))
         self._messages = messages
+        self._number = next(_calls)
         self._constraint = constraint
         self._settings = settings
         self._emit = emit
         self._preview = Preview(constraint, emit)
         self._meter = Meter()
 
-    async def run(self) -> Result[Any]:
-        if self._constraint:
-            await self._projector.prepare(self._constraint)
-        outcomes = await self._outcomes()
+    async def run(self, *, is_alone: bool) -> Result[Any]:
+        """`is_alone` says that no other call is competing for the engines."""
+        await check(self._projector, self._constraint, self._settings)
+        outcomes = await self._outcomes(is_alone)
         valid = [outcome.candidate for outcome in outcomes if not outcome.error]
         if not valid:
             self._preview.withdraw("there is no valid output")
@@ -70,21 +95,28 @@ class Call:
             usage=self._meter.usage,
         )
 
-    async def _outcomes(self) -> list[_Outcome]:
-        """A vote is taken in rounds, each just large enough that it could settle the matter."""
+    async def _outcomes(self, is_alone: bool) -> list[_Outcome]:
+        """A vote ends at the first candidate, in order, that gives an answer a majority.
+
+        On idle engines all start at once, which is fastest. On busy ones, only as many start as
+        could settle the matter, which wastes no token. The result is the same.
+        """
         k = self._settings.k
         outcomes: list[_Outcome] = []
-        while True:
-            count = k - len(outcomes)
-            if self._settings.select == "vote":
-                count = min(count, votes_missing([o.candidate for o in outcomes if not o.error], k))
-            if not count:
-                return outcomes
-            tasks = [asyncio.create_task(self._outcome(len(outcomes) + n)) for n in range(count)]
-            try:
-                outcomes += await asyncio.gather(*tasks)
-            finally:
-                await cancel_all(tasks)
+        tasks: list[asyncio.Task[_Outcome]] = []
+        try:
+            while True:
+                needed = k - len(outcomes)
+                if self._settings.select == "vote":
+                    valid = [outcome.candidate for outcome in outcomes if not outcome.error]
+                    needed = min(needed, votes_missing(valid, k))
+                if not needed:
+                    return outcomes
+                for index in range(len(tasks), k if is_alone else len(outcomes) + needed):
+                    tasks.append(asyncio.create_task(self._outcome(index)))
+                outcomes.append(await tasks[len(outcomes)])
+        finally:
+            await cancel_all(tasks)
 
     async def _outcome(self, index: int) -> _Outcome:
         """One failed candidate does not lose the others."""
@@ -101,9 +133,9 @@ class Call:
         preview = self._preview if index == 0 else Preview(constraint, lambda _: None)
         request = self._request(index)
         if not constraint:
-            reply = await self._meter.generate(self._drafter, request, preview.listen)
-            cut = reply.finish != "stop"
-            return Candidate(value=reply.text, text=reply.text, tokens=reply.tokens, truncated=cut)
+            return await generate_freely(
+                self._drafter, request, settings.stop, self._meter, preview
+            )
 
         projector = Projector(self._projector, constraint, settings, self._meter, preview)
         direct = replace(
@@ -111,24 +143,51 @@ class Call:
         )
         if settings.method == "constrained":
             return await projector.project(direct, None)
-        # A separate projector is there to restate a better model's draft, not to answer for it.
-        may_skip_draft = (
-            settings.k == 1 and settings.draft is None and self._projector is self._drafter
-        )
-        if settings.method == "auto" and may_skip_draft:
+        if self._may_skip_draft(constraint):
             try:
                 return await projector.attempt(direct, Watch(constraint, self._messages))
             except UnsureError as doubt:
                 preview.withdraw(str(doubt))
 
-        messages = instructed(self._messages, fill(prompts.draft, constraint))
-        if settings.draft is None:
-            draft = await self._draft(replace(request, messages=messages), index)
-            request = replace(request, temperature=0.0)  # The draft has made the choices.
-        else:
-            draft = Message("assistant", settings.draft)
-        messages += (draft, Message("user", fill(prompts.project, constraint)))
-        return await projector.project(replace(request, messages=messages), draft)
+        instruction = prompts.tool_draft if constraint.catalogue else prompts.draft
+        request = replace(
+            request, messages=instructed(self._messages, fill(instruction, constraint))
+        )
+        if settings.draft is not None:
+            return await self._project(projector, request, Message("assistant", settings.draft))
+        draft = await self._draft(request, index)
+        # The draft has made the choices.
+        return await self._project(projector, replace(request, temperature=0.0), draft)
+
+    def _may_skip_draft(self, constraint: Constraint[Any]) -> bool:
+        settings = self._settings
+        return (
+            settings.method == "auto"
+            and settings.k == 1
+            and settings.draft is None
+            # A separate projector is there to restate a better model's draft, not to answer for it.
+            and self._projector is self._drafter
+            and self._projector.profile.logprobs
+            and not constraint.is_decision
+        )
+
+    async def _project(
+        self, projector: Projector, request: Request, draft: Message
+    ) -> Candidate[Any]:
+        """A server or another model may have no room for the whole draft. Its end matters most."""
+        follow_up = Message("user", fill(self._settings.prompts.project, projector.constraint))
+        shown, tries_left = draft, _SHORTENINGS if draft.source else 0
+        while True:
+            try:
+                messages = (*request.messages, shown, follow_up)
+                candidate = await projector.project(replace(request, messages=messages), draft)
+                return candidate if shown is draft else replace(candidate, draft_truncated=True)
+            except (PromptTooLongError, ContextFullError):
+                if not tries_left:
+                    raise
+            projector.preview.withdraw("the context is full")
+            shown = Message("assistant", shown.content[len(shown.content) // 2 :])
+            tries_left -= 1
 
     def _request(self, index: int) -> Request:
         settings = self._settings
@@ -136,17 +195,22 @@ class Call:
         if settings.k > 1 and index == 0:
             temperature = 0.0
         elif settings.k > 1 and settings.temperature is None:
-            temperature = _DIVERSE_TEMPERATURE
+            temperature = DIVERSE_TEMPERATURE
         seed = settings.seed
         return Request(
             self._messages,
             settings.max_tokens,
             self._constraint,
             temperature=temperature,
+            top_p=settings.top_p,
             # Not seed + index: calls with neighbouring seeds would share candidates.
             seed=None if seed is None else random.Random(f"{seed} {index}").getrandbits(31),
             mend=settings.mend,
             close_at_limit=settings.on_limit == "close",
+            measure_tax=bool(self._constraint)
+            and (settings.tax or settings.select == "mass")
+            and self._projector.profile.tax == "on request",
+            call=self._number,
         )
 
     async def _draft(self, request: Request, index: int) -> Message:
@@ -154,9 +218,11 @@ class Call:
         request = replace(
             request,
             constraint=None,
+            is_draft=True,
+            measure_tax=False,
             max_tokens=self._settings.draft_tokens,
             reserve=_FOLLOW_UP_TOKENS + self._settings.max_tokens if follows else 0,
         )
         listener = draft_listener(self._emit, index)
-        draft = await self._meter.generate(self._drafter, request, listener, is_draft=True)
+        draft = await self._meter.generate(self._drafter, request, listener)
         return Message("assistant", draft.text, source=draft)

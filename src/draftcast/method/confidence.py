@@ -1,14 +1,11 @@
 """How sure the model was of each value in an output."""
 
 import math
-import re
 from collections.abc import Iterable
 
 from draftcast.constraints import Scanner, pointer
-from draftcast.constraints.scanner import Span
+from draftcast.constraints.scanner import WORD, Span
 from draftcast.engines.protocol import Rewind, Token
-
-_WORD = re.compile(rb"[A-Za-z0-9\x80-\xff]")
 
 
 class Reading:
@@ -42,13 +39,21 @@ class Reading:
             self._scanner.feed(event.data)
         if not event.data and self.spans and self.spans[-1].end is None:
             self.spans[-1].end = start
-        probability = min(1.0, math.exp(event.logprob - event.log_mass))
+        if event.logprob is None:
+            return
+        probability = min(1.0, math.exp(event.logprob - (event.log_mass or 0.0)))
         for span in self.spans[-3:]:
-            if _WORD.search(self.text, max(start, span.start), span.end or len(self.text)):
+            if WORD.search(self.text, max(start, span.start), span.end or len(self.text)):
                 self._least[span.start] = min(self.of(span), probability)
+
+    @property
+    def has_logprobs(self) -> bool:
+        return not self._tokens or any(token.logprob is not None for token in self._tokens)
 
     def of(self, span: Span) -> float:
         return self._least.get(span.start, 1.0)
 
     def by_field(self) -> dict[str, float]:
+        if not self.has_logprobs:
+            return {}
         return {pointer(span.path): self.of(span) for span in self.spans}

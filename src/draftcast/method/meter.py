@@ -12,21 +12,21 @@ class Meter:
     def __init__(self) -> None:
         self.usage = Usage()
 
-    async def generate(
-        self, engine: Engine, request: Request, listen: Listener, *, is_draft: bool = False
-    ) -> Generation:
+    async def generate(self, engine: Engine, request: Request, listen: Listener) -> Generation:
         """A listener abandons the request by raising."""
-        written = 0
+        prefill, written = Prefill(0, 0), 0
         try:
             async with aclosing(engine.generate(request)) as stream:
                 async for event in stream:
                     if isinstance(event, Generation):
+                        written = event.written or written
                         return event
                     if isinstance(event, Prefill):
-                        self.usage += Usage(event.prompt_tokens, event.cached_tokens)
+                        prefill = event
                     else:
                         written = event.keep if isinstance(event, Rewind) else written + 1
                         listen(event)
         finally:
-            self.usage += Usage(draft_tokens=written) if is_draft else Usage(output_tokens=written)
+            generated = (written, 0) if request.is_draft else (0, written)
+            self.usage += Usage(prefill.prompt_tokens, prefill.cached_tokens, *generated)
         raise EngineError("The engine stopped without finishing its reply.")

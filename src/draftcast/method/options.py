@@ -1,6 +1,6 @@
 """The options of one call. Each default is defined here, once."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any, Literal, Self, TypedDict
 
 from pydantic import BaseModel, ConfigDict, Field, InstanceOf, ValidationError, model_validator
@@ -27,13 +27,16 @@ class Options(TypedDict, total=False):
     max_tokens: int
     draft_tokens: int
     temperature: float | None
+    top_p: float
     seed: int | None
+    stop: Sequence[str]
     system: str | None
     draft: str | None
     prompts: Prompts
     on_limit: OnLimit
     repairs: int
     mend: bool
+    tax: bool
 
 
 class Settings(BaseModel):
@@ -47,13 +50,16 @@ class Settings(BaseModel):
     max_tokens: Annotated[int, Field(ge=1)] = 2048
     draft_tokens: Annotated[int, Field(ge=1)] = 1024
     temperature: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
+    top_p: Annotated[float, Field(gt=0, le=1)] = 1.0
     seed: int | None = None
+    stop: Sequence[Annotated[str, Field(min_length=1)]] = ()
     system: str | None = None
     draft: str | None = None
     prompts: InstanceOf[Prompts] = Prompts()
     on_limit: OnLimit = "error"
     repairs: Annotated[int, Field(ge=0, le=10)] = 2
     mend: bool = True
+    tax: bool = False
 
     @model_validator(mode="after")
     def _check_draft(self) -> Self:

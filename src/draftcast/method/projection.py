@@ -34,6 +34,10 @@ _CUT_OFF = {
 _SHOWN_OF_A_LOOP = 200
 
 
+class ContextFullError(TruncatedError):
+    pass
+
+
 @dataclass(frozen=True)
 class Projector:
     engine: Engine
@@ -89,7 +93,8 @@ class Projector:
         if doubtful:
             return doubtful
         if output.finish != "stop":
-            raise TruncatedError(str(candidate.error), text=output.text, draft=candidate.draft)
+            cut = ContextFullError if output.finish == "context" else TruncatedError
+            raise cut(str(candidate.error), text=output.text, draft=candidate.draft)
         tries = f" in {len(complaints) + 1} attempts" if complaints else ""
         message = f"The model gave no valid output{tries}: {candidate.error}"
         raise OutputError(message, text=output.text, draft=candidate.draft)

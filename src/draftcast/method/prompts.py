@@ -12,12 +12,18 @@ from draftcast.engines.protocol import Message
 @dataclass(frozen=True)
 class Prompts:
     """`{format}` stands for a description of the output type, `{notation}` for how it is written,
-    and `{error}` for what was wrong with an attempt. Other braces are left alone.
+    `{tools}` for the tools, and `{error}` for what was wrong with an attempt. Other braces stay.
     """
 
     # Added to the user's last message. Instructions come last so that stages share a prefix.
     draft: str = "The answer must give {format}\n\nFirst work it out step by step, in plain words."
     constrained: str = "The answer must give {format}\n\nReply with only the answer, as {notation}"
+    # In place of `draft` where there are tools, which `tools` adds to the system message.
+    tool_draft: str = (
+        "The answer must give {format}\n\nFirst say in a few words what is asked, whether one of "
+        "the tools does exactly that, and if so with which arguments."
+    )
+    tools: str = "You can call these tools:\n\n{tools}"
     # Follow-up turns.
     project: str = "Now reply with only the final answer, as {notation}"
     repair: str = "That answer cannot be used: {error}. Give it again, corrected, as {notation}"
@@ -27,10 +33,11 @@ def fill(template: str, constraint: Constraint[Any], error: str = "") -> str:
     values: Mapping[str, str] = {
         "format": constraint.wording,
         "notation": constraint.notation,
+        "tools": constraint.catalogue,
         "error": error,
     }
     # One pass, so that a brace in a description or in the model's text stays text.
-    return re.sub(r"\{(format|notation|error)\}", lambda name: values[name[1]], template)
+    return re.sub(r"\{(format|notation|tools|error)\}", lambda name: values[name[1]], template)
 
 
 def instructed(messages: Sequence[Message], instruction: str) -> tuple[Message, ...]:

@@ -17,7 +17,7 @@ Field = tuple[str, ...]  # Keys only: all the items of a list belong to one fiel
 _NUMBER = re.compile(r"-?(?:0|[1-9]\d*|[1-9]\d{0,2}(?:,\d{3})+)(?:\.\d+)?")
 # Text of this many words is prose, which two right answers rarely share. In a list, as of
 # reasoning steps, shorter entries are too.
-_PROSE_WORDS, _LISTED_PROSE_WORDS = 6, 3
+PROSE_WORDS, _LISTED_PROSE_WORDS = 6, 3
 
 
 def select(candidates: Sequence[Candidate[Any]], rule: Rule | Scorer) -> int:
@@ -64,7 +64,7 @@ class Ballots:
             for path, leaf in _leaves(candidate.json_value, ()):
                 name = tuple(step for step in path if isinstance(step, str))
                 fields[name].add((path, _canonical(leaf)))
-                words = _LISTED_PROSE_WORDS if path and isinstance(path[-1], int) else _PROSE_WORDS
+                words = _LISTED_PROSE_WORDS if path and isinstance(path[-1], int) else PROSE_WORDS
                 if isinstance(leaf, str) and (len(leaf.split()) >= words or len(leaf) > 60):
                     prose.add(name)
             self._values.append(dict(fields))

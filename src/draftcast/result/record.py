@@ -5,6 +5,8 @@ from dataclasses import asdict, astuple, dataclass, field
 from typing import Any, Generic, TypeVar
 
 from draftcast.engines.protocol import Intervention, Token
+from draftcast.result.marks import Panel
+from draftcast.result.page import fragment
 
 T_co = TypeVar("T_co", covariant=True)
 
@@ -74,6 +76,9 @@ class Result(_Output, Generic[T_co]):
     )
     candidates: tuple[Candidate[T_co], ...] = field(default=(), repr=False)
     usage: Usage = Usage()
+
+    def _repr_html_(self) -> str:
+        return fragment([Panel("Without a draft" if self.draft is None else "With a draft", self)])
 
     def to_dict(self) -> dict[str, Any]:
         return {

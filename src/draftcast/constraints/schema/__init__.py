@@ -7,7 +7,8 @@ validation, and notes on the node for the report.
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
 
@@ -19,7 +20,7 @@ from draftcast.constraints.schema.dialect import drop_inner_ids, read_dialect, u
 from draftcast.constraints.schema.grammar import to_lark
 from draftcast.constraints.schema.nodes import resolve
 from draftcast.constraints.schema.report import report
-from draftcast.constraints.schema.shapes import Literals, encode, reachable, required_at
+from draftcast.constraints.schema.shapes import Literals, Value, encode, reachable, required_at
 from draftcast.constraints.schema.validation import Validator
 from draftcast.constraints.schema.wording import describe, notation
 from draftcast.errors import ConstraintError
@@ -47,6 +48,16 @@ def _compile(text: str) -> Constraint[Any]:
         wording = describe(root)
     except RecursionError:
         raise ConstraintError("The schema's combinators are nested too deeply.") from None
+    return replace(
+        from_shapes(root, validator.parse),
+        wording=wording,
+        source=text,
+        keywords=report(nodes, draft),
+    )
+
+
+def from_shapes(root: Value, parse: Callable[[str], Any]) -> Constraint[Any]:
+    """A constraint that still lacks its wording."""
     grammar = to_lark(root)
     Mask(grammar)  # Raises now what would otherwise surface after the draft.
     shapes = [shape for value in reachable(root) for shape in value.options]
@@ -54,10 +65,10 @@ def _compile(text: str) -> Constraint[Any]:
     return Constraint(
         "json",
         grammar,
-        wording,
-        validator.parse,
+        "",
+        parse,
         notation=notation(root),
         literals=frozenset(encode(v).encode() for v in literals if isinstance(v, str)),
         required_at=partial(required_at, root),
-        keywords=report(nodes, draft),
+        root=root,
     )

@@ -73,7 +73,7 @@ def encode(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def _children(shape: Shape) -> list[Value]:
+def children(shape: Shape) -> list[Value]:
     if isinstance(shape, Array):
         return [*shape.prefix, *filter(None, [shape.rest])]
     if isinstance(shape, Object):
@@ -89,8 +89,8 @@ def reachable(root: Value) -> Iterator[Value]:
         for shape in value.options:
             if shape not in shapes:
                 shapes.add(shape)
-                values += [child for child in dict.fromkeys(_children(shape)) if child not in seen]
-                seen.update(_children(shape))
+                values += [child for child in dict.fromkeys(children(shape)) if child not in seen]
+                seen.update(children(shape))
 
 
 def required_at(root: Value, path: Sequence[str | int]) -> list[str]:

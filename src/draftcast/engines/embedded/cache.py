@@ -2,6 +2,7 @@
 
 import itertools
 import time
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -27,9 +28,10 @@ class Slot:
 
 def common_prefix(a: list[int], b: list[int]) -> int:
     size = min(len(a), len(b))
-    if a[:size] == b[:size]:  # The usual case, and this compares at C speed.
+    if a[:size] == b[:size]:
         return size
-    return next(i for i in range(size) if a[i] != b[i])
+    # Slices compare at C speed, and this runs for every slot while a job waits.
+    return bisect_left(range(size), True, key=lambda end: a[: end + 1] != b[: end + 1])
 
 
 class PrefixCache:

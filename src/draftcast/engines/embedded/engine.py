@@ -24,7 +24,7 @@ class EmbeddedEngine:
     def __init__(self, runtime: Runtime) -> None:
         vocabulary = self._vocabulary = runtime.vocabulary
         self._context = runtime.context
-        self.parameters: int | None = runtime.parameters
+        self.profile = runtime.profile
         try:
             self._chat = Chat(vocabulary)
         except BaseException:
@@ -53,6 +53,7 @@ class EmbeddedEngine:
             prompt,
             decoder.limit,
             decoder.run(),
+            decoder.propose,
             deliver,
             is_follow_up=any(message.source for message in request.messages),
             expects_follow_up=request.reserve > 0,

@@ -2,14 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import Any, Protocol
 
 from draftcast.engines.embedded.vocabulary import Vocabulary
+from draftcast.engines.protocol import Profile
+from draftcast.errors import ModelError
 
-Logits = NDArray[np.float32]
+Logits = Any  # A vector of 32-bit floats: a NumPy array, or a PyTorch tensor on any device.
+
+DEFAULT_CONTEXT = 8192
+SEQUENCES = 32
+# A CPU is saturated by 64 tokens, and a short pass keeps streams and Ctrl-C responsive.
+CPU_BATCH, GPU_BATCH = 64, 512
+# What one more token adds to a pass of one token. The GPU's figure is a cautious guess.
+CPU_TOKEN_COST, GPU_TOKEN_COST = 0.5, 0.05
 
 
 @dataclass(frozen=True)
@@ -19,21 +25,22 @@ class Feed:
     sequence: int
     position: int
     tokens: Sequence[int]
-    wants_logits: bool
+    rows: int  # How many of the last tokens need the logits that follow them.
 
 
 class Runtime(Protocol):
     """Used from one thread at a time."""
 
     vocabulary: Vocabulary
-    parameters: int
+    profile: Profile
     context: int  # Tokens in the cache, which all sequences share. Forked tokens count once.
     sequences: int
     batch_tokens: int  # The most tokens in one forward pass.
+    token_cost: float  # What each token after the first adds to a pass, which costs 1.
     can_trim: bool  # If not, a sequence can only be forked whole and trimmed to nothing.
 
     def forward(self, feeds: Sequence[Feed]) -> list[Logits]:
-        """Logits after each feed that wants them, valid until the next call."""
+        """The rows that the feeds ask for, in order, valid until the next call."""
 
     def fork(self, source: int, target: int, length: int) -> None:
         """Make the empty `target` share the first `length` tokens of `source`."""
@@ -41,3 +48,9 @@ class Runtime(Protocol):
     def trim(self, sequence: int, length: int) -> None: ...
 
     def close(self) -> None: ...
+
+
+def choose_context(asked: int | None, trained: int) -> int:
+    if asked and asked > trained:
+        raise ModelError(f"`context` is {asked:,}, but the model allows {trained:,}.")
+    return asked or min(trained, DEFAULT_CONTEXT)

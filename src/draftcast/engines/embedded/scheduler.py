@@ -3,7 +3,8 @@
 import threading
 from collections import deque
 from collections.abc import Callable, Generator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import islice
 
 from draftcast.engines.embedded.cache import PrefixCache, Slot, common_prefix
 from draftcast.engines.embedded.runtime import Feed, Logits, Runtime
@@ -23,12 +24,13 @@ class Job:
     """`steps` yields all that should follow the prompt, and is sent the logits after that.
 
     It may yield a shorter or different list than last time: that is how it looks ahead and
-    takes tokens back.
+    takes tokens back. `propose` guesses what it will add next, given the price of a guess.
     """
 
     prompt: list[int]
     budget: int
     steps: Generator[list[int], Logits, None]
+    propose: Callable[[float], list[int]]
     on_done: Callable[[BaseException | None], None]
     is_follow_up: bool = False
     expects_follow_up: bool = False
@@ -48,6 +50,7 @@ class Scheduler:
         self._changed = threading.Condition()
         self._arrived: list[Job] = []
         self._closed = False
+        self._passes = 0
         # Only the scheduler's thread changes these two.
         self._waiting: deque[Job] = deque()
         self._running: dict[Job, Slot] = {}  # Oldest first.
@@ -136,44 +139,70 @@ class Scheduler:
         return min(needed, self._runtime.context - shared) <= self._cache.room(source, shared)
 
     def _step(self) -> None:
+        self._passes += 1
         feeds = self._plan()
-        while not self._cache.make_room(sum(len(feed.tokens) for feed in feeds.values())):
+        while not self._cache.make_room(_size(feeds)):
             youngest, slot = self._running.popitem()
             self._cache.release(slot)
             self._waiting.appendleft(youngest)
             feeds = self._plan()
+        self._speculate(feeds)
         for job, feed in feeds.items():
             self._cache.extend(self._running[job], feed.tokens)
-        rows = self._runtime.forward(list(feeds.values()))
-        ready = [job for job, feed in feeds.items() if feed.wants_logits]
-        for job, logits in zip(ready, rows, strict=True):
-            self._advance(job, logits)
+        rows = iter(self._runtime.forward(list(feeds.values())))
+        for job, feed in feeds.items():
+            self._advance(job, list(islice(rows, feed.rows)))
 
     def _plan(self) -> dict[Job, Feed]:
-        """Decoding jobs go first; prompts take what is left, so a long one stalls nobody."""
+        """Decoding jobs go first, and prompts take what is left.
+
+        The oldest prompt and the shortest take turns, so a long one neither stalls nor starves.
+        """
+        unread = {}
         for job, slot in self._running.items():
             self._cache.trim(slot, self._cache.reusable(slot, job.wanted))
+            unread[job] = len(job.wanted) - len(slot.tokens)
         room = self._runtime.batch_tokens
         feeds = {}
-        for job, slot in sorted(
-            self._running.items(), key=lambda item: len(item[0].wanted) - len(item[1].tokens) > 1
-        ):
+        for job in sorted(unread, key=lambda j: unread[j] if self._passes % 2 else unread[j] > 1):
+            slot = self._running[job]
             start = len(slot.tokens)
             if tokens := job.wanted[start : start + room]:
-                is_last = start + len(tokens) == len(job.wanted)
-                feeds[job] = Feed(slot.sequence, start, tokens, wants_logits=is_last)
+                feeds[job] = Feed(slot.sequence, start, tokens, int(len(tokens) == unread[job]))
                 room -= len(tokens)
         return feeds
 
-    def _advance(self, job: Job, logits: Logits) -> None:
+    def _speculate(self, feeds: dict[Job, Feed]) -> None:
+        """Add guesses to the feeds, in room that nobody else wants."""
+        cost, jobs = self._runtime.token_cost, len(self._running)
+        # A guess pays if it is likelier to be right than this: its cost, over that of a token
+        # decoded plainly. The more jobs share a pass, the less there is to save.
+        price = cost * jobs / (1 + cost * (jobs - 1))
+        if price >= 1 or not self._runtime.can_trim:
+            return
+        for job, feed in feeds.items():
+            room = self._runtime.batch_tokens - _size(feeds)
+            guess = job.propose(price)[:room] if feed.rows else []
+            if guess and self._cache.make_room(_size(feeds) + len(guess)):
+                feeds[job] = replace(feed, tokens=[*feed.tokens, *guess], rows=1 + len(guess))
+
+    def _advance(self, job: Job, rows: list[Logits]) -> None:
+        """Each row serves only if the job has come to want the very tokens that it follows."""
+        slot = self._running[job]
+        outcome = None
         try:
-            job.wanted = job.prompt + job.steps.send(logits)
+            for read, logits in enumerate(rows, len(job.wanted)):
+                if len(job.wanted) != read or job.wanted != slot.tokens[:read]:
+                    break
+                job.wanted = job.prompt + job.steps.send(logits)
+            return
         except StopIteration:
-            self._cache.release(self._running.pop(job), _HOLD if job.expects_follow_up else 0.0)
-            job.on_done(None)
+            pass
         except Exception as error:
-            self._cache.release(self._running.pop(job))
-            job.on_done(error)
+            outcome = error
+        self._cache.trim(slot, len(job.wanted))  # Guesses that went past the end.
+        self._cache.release(self._running.pop(job), _HOLD if job.expects_follow_up else 0.0)
+        job.on_done(outcome)
 
     def _fail_all(self, error: EngineError) -> None:
         jobs = [*self._running, *self._waiting]
@@ -184,3 +213,7 @@ class Scheduler:
         self._waiting.clear()
         for job in jobs:
             job.on_done(error)
+
+
+def _size(feeds: dict[Job, Feed]) -> int:
+    return sum(len(feed.tokens) for feed in feeds.values())

@@ -1,5 +1,6 @@
 """A model's tokens and chat template, in a form that every runtime can give."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,6 +11,10 @@ from llguidance import LLTokenizer, TokenizerWrapper
 from numpy.typing import NDArray
 
 TokenSet = NDArray[np.bool_]
+NO_TEMPLATE = "The model has no chat template. Use its instruction-tuned version."
+NO_END = "The model names no end token, so its replies would never stop."
+# An added token of this form belongs to the template, even if it is not flagged as special.
+MARKER = re.compile(rb"<.+>|\[.+\]")
 
 
 @dataclass(eq=False)

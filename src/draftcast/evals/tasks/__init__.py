@@ -17,6 +17,7 @@ from draftcast.rows import Row, count_rows, read_rows
 class Task:
     problem: Callable[[dict[str, Any]], Problem]
     fetch: Callable[[], Path]
+    answers: Callable[[Path], dict[str, dict[str, Any]]] = lambda _: {}  # By row id, if kept apart.
 
 
 _GSM8K = github(
@@ -38,7 +39,18 @@ TASKS = {
     "math500-steps": Task(partial(arithmetic.math500, steps=True), partial(download, _MATH500)),
     "gsm-symbolic": Task(symbolic.problem, symbolic.fetch),
     "folio": Task(logic.problem, partial(download, _FOLIO)),
-    "bfcl": Task(functions.problem, functions.fetch),
+    "bfcl": Task(
+        functions.problem, partial(functions.fetch, "simple_python"), functions.read_answers
+    ),
+    **{
+        f"bfcl-{name}": Task(
+            functions.tools_problem, partial(functions.fetch, name), functions.read_answers
+        )
+        for name in ("multiple", "parallel")
+    },
+    "bfcl-irrelevance": Task(
+        functions.irrelevance_problem, partial(functions.fetch, "irrelevance")
+    ),
 }
 OWN = "own"
 
@@ -53,7 +65,7 @@ def load_problems(task: str, data: Path | None, output_type: object) -> list[Pro
         raise InputError(f"{task} has its own constraint.")
     path = data or TASKS[task].fetch()
     count_rows(path)
-    answers = functions.read_answers(path) if task == "bfcl" else {}
+    answers = {} if task == OWN else TASKS[task].answers(path)
 
     def read(row: Row) -> Problem:
         try:

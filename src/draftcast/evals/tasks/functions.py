@@ -1,11 +1,11 @@
-"""BFCL's simple category: one function's arguments, each one of its accepted values."""
+"""BFCL: the right calls, or none, with each argument one of its accepted values."""
 
 import json
 import re
 from pathlib import Path
 from typing import Any
 
-from draftcast.constraints import pointer
+from draftcast.constraints import Tools, pointer
 from draftcast.errors import InputError
 from draftcast.evals.download import download, github
 from draftcast.evals.problem import Problem, Verdict
@@ -13,18 +13,19 @@ from draftcast.rows import read_rows
 
 _SOURCE = "ShishirPatil/gorilla", "6ea57973c7a6097fd7c5915698c54c17c5b1b6c8"
 _FOLDER = "berkeley-function-call-leaderboard/bfcl_eval/data"
-_FILE = "BFCL_v4_simple_python.json"
 _TYPES = {"dict": "object", "float": "number", "tuple": "array"}
 _OMITTED = ""
 
 
-def fetch() -> Path:
-    questions = download(github(*_SOURCE, f"{_FOLDER}/{_FILE}"))
-    answers = questions.parent / "possible_answer" / questions.name
-    answers.parent.mkdir(exist_ok=True)
-    answers.write_bytes(
-        download(github(*_SOURCE, f"{_FOLDER}/possible_answer/{_FILE}")).read_bytes()
-    )
+def fetch(category: str) -> Path:
+    file = f"BFCL_v4_{category}.json"
+    questions = download(github(*_SOURCE, f"{_FOLDER}/{file}"))
+    if category != "irrelevance":
+        answers = questions.parent / "possible_answer" / questions.name
+        answers.parent.mkdir(exist_ok=True)
+        answers.write_bytes(
+            download(github(*_SOURCE, f"{_FOLDER}/possible_answer/{file}")).read_bytes()
+        )
     return questions
 
 
@@ -37,7 +38,7 @@ def read_answers(questions: Path) -> dict[str, dict[str, Any]]:
 
 def problem(row: dict[str, Any]) -> Problem:
     if len(row["function"]) != 1 or len(row["ground_truth"]) != 1:
-        raise InputError("only the simple category, with one function and one call, is supported")
+        raise InputError("it must have one function and one call")
     function = row["function"][0]
     accepted = row["ground_truth"][0][function["name"]]
     purpose = f"the arguments for {function['name']}: {function['description']}"
@@ -49,6 +50,37 @@ def problem(row: dict[str, Any]) -> Problem:
 
     return Problem(
         row["question"][0], schema, judge, json.dumps(_example(accepted), ensure_ascii=False)
+    )
+
+
+def tools_problem(row: dict[str, Any]) -> Problem:
+    """The model is free to reply, and to make any number of calls, in any order."""
+    tools = [f | {"parameters": _schema(f["parameters"])} for f in row["function"]]
+    expected = [call for calls in row["ground_truth"] for call in calls.items()]
+    calls = [{"name": name, "arguments": _example(accepted)} for name, accepted in expected]
+    gold = {"calls": calls} if calls else {"reply": "No tool does that."}
+    return Problem(
+        row["question"][0],
+        Tools(tools),
+        lambda value: Verdict(_pairs_off(expected, value.get("calls", []))),
+        json.dumps(gold, ensure_ascii=False),
+    )
+
+
+def irrelevance_problem(row: dict[str, Any]) -> Problem:
+    return tools_problem(row | {"ground_truth": []})
+
+
+def _pairs_off(expected: list[tuple[str, Any]], calls: list[dict[str, Any]]) -> bool:
+    if not expected or len(expected) != len(calls):
+        return len(expected) == len(calls)
+    (name, accepted), *others = expected
+    return any(
+        call["name"] == name
+        and call not in calls[:index]
+        and _matches(accepted, call["arguments"])
+        and _pairs_off(others, calls[:index] + calls[index + 1 :])
+        for index, call in enumerate(calls)
     )
 
 

@@ -38,7 +38,7 @@ def rescore(
         assert last.allowed is not None
         # A separator that leads on to a longer choice is a vote for that one.
         score = last.log_mass_of(enders | (stops & ~last.allowed))
-        score += sum(token.logprob for token in writer.tokens[start:])
+        score += sum(token.logprob or 0.0 for token in writer.tokens[start:])
         if score > best:
             winner, best = choice, score
     yield from writer.replace(offset, winner)

@@ -8,6 +8,7 @@ from draftcast.constraints import Mask
 from draftcast.engines.embedded.decoding.closing import close
 from draftcast.engines.embedded.decoding.loops import find_loop
 from draftcast.engines.embedded.decoding.mending import Mender
+from draftcast.engines.embedded.decoding.speculation import Speculator
 from draftcast.engines.embedded.decoding.writer import OutOfRoomError, Steps, Writer
 from draftcast.engines.embedded.vocabulary import Vocabulary
 from draftcast.engines.protocol import Finish, Request, Rewind, Token
@@ -30,12 +31,21 @@ class Decoder:
         self._deliver = deliver
         self._mender = Mender(self.writer, constraint) if constraint and request.mend else None
         self._random = np.random.default_rng(request.seed)
+        conversation = "\n".join(message.content for message in request.messages)
+        self._speculator = Speculator(self.writer, conversation)
+        self._is_plain_step = False  # Mending and closing write what no source predicts.
+
+    def propose(self, price: float) -> list[int]:
+        if not self._is_plain_step:
+            return []
+        return self._speculator.propose(price)[: self.limit - len(self.writer.ids)]
 
     def run(self) -> Steps[None]:
         request, writer = self._request, self.writer
         try:
             useful = yield from self._decode()
         except OutOfRoomError:
+            self._is_plain_step = False
             self.finish, useful = "context", self.limit
         if self.finish != "stop":
             writer.rewind(self.limit)
@@ -45,15 +55,17 @@ class Decoder:
 
     def _decode(self) -> Steps[int]:
         """Returns how many of the tokens are worth keeping."""
-        writer = self.writer
+        request, writer = self._request, self.writer
         while not writer.done:
+            self._is_plain_step = True
             step = yield from writer.look()
+            self._is_plain_step = False
             if not (self._mender and (yield from self._mender.before(step))):
-                writer.put(step, step.choose(self._request.temperature, self._random))
+                writer.put(step, step.choose(request.temperature, request.top_p, self._random))
             if self._mender:
                 yield from self._mender.after()
             if len(writer.ids) > self.limit:
-                self.finish = "length" if self.limit == self._request.max_tokens else "context"
+                self.finish = "length" if self.limit == request.max_tokens else "context"
                 return self.limit
             writer.publish(self._deliver)
             if not writer.done and (start := find_loop(writer.ids, writer.mask, self.limit)):

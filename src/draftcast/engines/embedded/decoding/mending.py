@@ -6,13 +6,16 @@ clear, and record an override where it is not. They never act on an allowed favo
 take back a repeated key.
 """
 
+import json
 import math
 import re
 from collections.abc import Sequence
 from typing import Any
 
 from draftcast.constraints import Constraint, pointer
+from draftcast.constraints.scanner import WORD
 from draftcast.engines.embedded.decoding import numbers
+from draftcast.engines.embedded.decoding.bare import read_bare
 from draftcast.engines.embedded.decoding.choices import rescore
 from draftcast.engines.embedded.decoding.step import Step
 from draftcast.engines.embedded.decoding.writer import Steps, Writer
@@ -21,7 +24,6 @@ from draftcast.engines.embedded.vocabulary import TokenSet
 # Below this feasible mass, most of what the model would have written was forbidden.
 _OVERRIDDEN = math.log(0.5)
 _UNTHOUGHT = math.log(0.02)
-_WORD = re.compile(rb"[A-Za-z0-9\x80-\xff]")
 _BARE_VALUE = re.compile(rb"\s*[\w-]")
 _BARE_QUOTE = re.compile(rb'((?:[^"\\]|\\.)*)"(.*)', re.DOTALL)
 _ESCAPES = {b"\n": rb"\n", b"\t": rb"\t", b"\r": rb"\r", b"\\": rb"\\", b'"': rb"\""}
@@ -59,9 +61,37 @@ class Mender:
         if (yield from self._reopen_string(wish)):
             return True
         starts_value = scanner.path and writer.text[-80:].rstrip()[-1:] in b":[,"
-        if starts_value and _BARE_VALUE.match(wish):
+        if not starts_value:
+            return False
+        if (yield from self._quote(step, wish)):
+            return True
+        if _BARE_VALUE.match(wish):
             self._note_override(step, wish, len(writer.text))
         return False
+
+    def _quote(self, step: Step, wish: bytes) -> Steps[bool]:
+        """Where a string must begin. The mask alone would open it with any token, such as `"][`."""
+        writer, scanner = self._writer, self._writer.scanner
+        assert scanner
+        assert writer.mask
+        if not writer.mask.accepts(writer.vocabulary.spell(b'"') or []):
+            return False
+        # The blank before the quote is written again, so that the two become the usual token.
+        start = len(writer.text.rstrip())
+        blank = bytes(writer.text[start:]) or b" " * wish.startswith(b" ")
+        bare = yield from read_bare(writer, step.favourite, isinstance(scanner.path[-1], int))
+        if bare is not None:
+            quoted = json.dumps(bare, ensure_ascii=False).encode()
+            if done := (yield from writer.replace(start, blank + quoted[:-1], [b'"'])):
+                writer.note("respelled", f"{bare} was written as a string")
+                self._end((yield from writer.look()), [b'"'])
+            return done
+        if wish.lstrip()[:1] not in (b"{", b"[") or not (
+            yield from writer.replace(start, blank + b'"')
+        ):
+            return False
+        self._override(len(writer.text) - 1, f"it must be a string, and cannot begin {_show(wish)}")
+        return True
 
     def after(self) -> Steps[None]:
         writer, scanner = self._writer, self._writer.scanner
@@ -127,7 +157,7 @@ class Mender:
                 writer.note("ended", f"the string ends before {_show(closers)}")
             return ended
         quoted = None if scanner.escaped else _BARE_QUOTE.match(wish)
-        if quoted and not _WORD.match(quoted[2]):
+        if quoted and not WORD.match(quoted[2]):
             if (yield from writer.add(quoted[1] + b'"')):
                 writer.note("ended", f"the string ends where the model wrote {_show(wish)}")
                 return True
@@ -147,7 +177,7 @@ class Mender:
         if not span or not span.end or bytes(writer.text[span.end - 1 :]) not in (b'"', b'" '):
             return False
         content = writer.text[span.start + 1 : span.end - 1]
-        opens = content[-1:] in b" ([:" and span.end == len(writer.text) and _WORD.match(wish)
+        opens = content[-1:] in b" ([:" and span.end == len(writer.text) and WORD.match(wish)
         closes = content.count(b'\\"') % 2 and wish.strip()[:1] not in b",}]"
         if (opens or closes) and (yield from writer.replace(span.end - 1, b'\\"')):
             writer.note("escaped", "a quote inside a string was escaped")
@@ -161,7 +191,7 @@ class Mender:
         path = scanner.path
         if not path or not isinstance(path[-1], int) or not path[-1] or step.log_mass > _UNTHOUGHT:
             return False
-        is_first_word = writer.text[scanner.comma + 1 :].strip() == b'"' and _WORD.match(wish)
+        is_first_word = writer.text[scanner.comma + 1 :].strip() == b'"' and WORD.match(wish)
         instead = writer.vocabulary.data(step.best)
         if not is_first_word or wish.lower() == instead.lower():
             return False
@@ -174,13 +204,13 @@ class Mender:
         """End the value if the model's word is over and the mask would make it longer."""
         writer = self._writer
         instead = writer.vocabulary.data(step.best)
-        is_over = wish[:1] in b"\n" or (not _WORD.match(wish) and _WORD.match(instead))
+        is_over = wish[:1] in b"\n" or (not WORD.match(wish) and WORD.match(instead))
         ended = step.best_of(self._enders([ending]))
         # Bare text may be followed by chat, and may begin with it: neither is a value.
         is_lost = bool(ending) or (
             writer.text and ended is None and self._constraint.kind != "grammar"
         )
-        if is_lost and (ended is None or _WORD.search(wish)):
+        if is_lost and (ended is None or WORD.search(wish)):
             self._note_override(step, wish, start)
         return bool(is_over and writer.text) and self._end(step, [ending])
 

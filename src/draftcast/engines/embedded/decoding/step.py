@@ -1,6 +1,11 @@
-"""The masked step: one distribution, its feasible mass, and a token from it."""
+"""The masked step: one distribution, its feasible mass, and a token from it.
+
+It uses only what NumPy and PyTorch spell alike, so logits stay on the runtime's device.
+"""
 
 import math
+from importlib import import_module
+from typing import Any
 
 import numpy as np
 
@@ -8,43 +13,74 @@ from draftcast.engines.embedded.runtime import Logits
 from draftcast.engines.embedded.vocabulary import TokenSet, Vocabulary
 from draftcast.errors import ConstraintError, EngineError
 
+# Sampling picks a block and then a token in it: a running sum over the whole vocabulary is slow.
+_BLOCK = 512
+# Below this, 32-bit logits cannot tell sampling from greedy decoding, and scaling overflows.
+_COLDEST = 1e-10
+
 
 class Step:
     def __init__(self, logits: Logits, allowed: TokenSet | None, vocabulary: Vocabulary) -> None:
-        scores = logits.copy()  # The runtime reuses its buffer.
-        scores[vocabulary.padding] = -np.inf
-        self.favourite = int(scores.argmax())
-        if not math.isfinite(scores[self.favourite]):
+        self._arrays = import_module(type(logits).__module__)
+        scores = self.logprobs = self._arrays.asarray(logits, copy=True)  # The buffer is reused.
+        scores[self._to_device(vocabulary.padding)] = -math.inf
+        self.favourite = self.best = int(scores.argmax())
+        if not math.isfinite(top := float(scores[self.favourite])):
             raise EngineError("The model gave logits that are not finite; its file may be damaged.")
-        scores -= _log_sum_exp(scores)
-        self.logprobs = scores
+        scores -= top
+        scores -= math.log(self._arrays.exp(scores).sum())
         self.allowed = allowed
-        self._masked = scores if allowed is None else np.where(allowed, scores, -np.inf)
-        self.best = int(self._masked.argmax())
-        if self._masked[self.best] == -np.inf:
-            raise ConstraintError("The constraint leads to a point where no token is allowed.")
-        self.log_mass = 0.0 if allowed is None else min(0.0, _log_sum_exp(self._masked))
+        self._masked, self.log_mass = scores, 0.0
+        if allowed is not None:
+            self._masked = self._only(allowed, scores)
+            self.best = int(self._masked.argmax())
+            if not self.allows(self.best):
+                raise ConstraintError("The constraint leads to a point where no token is allowed.")
+            self.log_mass = min(0.0, self._log_sum_exp(self._masked))
 
     def best_of(self, tokens: TokenSet) -> int | None:
         """The likeliest of these tokens that is allowed."""
-        best = int(np.where(tokens, self._masked, -np.inf).argmax())
+        best = int(self._only(tokens, self._masked).argmax())
         return best if tokens[best] and self.allows(best) else None
 
     def allows(self, token: int) -> bool:
-        return bool(self._masked[token] > -np.inf)
+        return bool(self._masked[token] > -math.inf)
 
     def log_mass_of(self, tokens: TokenSet) -> float:
-        return _log_sum_exp(self.logprobs[tokens])
+        return self._log_sum_exp(self._only(tokens, self.logprobs))
 
-    def choose(self, temperature: float, random: np.random.Generator) -> int:
-        if not temperature:
+    def choose(self, temperature: float, top_p: float, random: np.random.Generator) -> int:
+        if temperature < _COLDEST:
             return self.best
-        with np.errstate(over="ignore"):  # A tiny temperature sends the rest to -inf, rightly.
-            scaled = (self._masked - self._masked[self.best]).astype(np.float64) / temperature
-        totals = np.exp(scaled).cumsum()
+        weights = self._arrays.exp((self._masked - self._masked[self.best]) / temperature)
+        while True:
+            token = _draw(weights, random)
+            if top_p == 1:
+                return token
+            # A token is in the nucleus if likelier ones hold less than top_p. No sort is needed.
+            likelier = weights > weights[token]
+            if (weights * likelier).sum() < top_p * weights.sum():
+                return token
+            top_p *= float(weights.sum() / (weights * likelier).sum())
+            weights = weights * likelier
+
+    def _to_device(self, array: Any) -> Logits:
+        return self._arrays.asarray(array, device=self.logprobs.device)
+
+    def _only(self, tokens: TokenSet, scores: Logits) -> Logits:
+        return self._arrays.where(self._to_device(tokens), scores, -math.inf)
+
+    def _log_sum_exp(self, scores: Logits) -> float:
+        top = float(scores.max())
+        return top if top == -math.inf else top + math.log(self._arrays.exp(scores - top).sum())
+
+
+def _draw(weights: Logits, random: np.random.Generator) -> int:
+    def pick(shares: list[float]) -> int:
+        totals = np.cumsum(shares)
         return int(totals.searchsorted(random.random() * totals[-1], side="right"))
 
-
-def _log_sum_exp(scores: Logits) -> float:
-    top = float(scores.max(initial=-np.inf))
-    return top if top == -np.inf else top + math.log(np.exp(scores - top).sum(dtype=np.float64))
+    whole = len(weights) // _BLOCK * _BLOCK
+    blocks = weights[:whole].reshape(-1, _BLOCK).sum(1).tolist()
+    start = pick([*blocks, float(weights[whole:].sum())]) * _BLOCK
+    return start + pick(weights[start : start + _BLOCK].tolist())

@@ -1,5 +1,6 @@
 """Many sequences in one llama.cpp context."""
 
+import hashlib
 import os
 import threading
 from collections.abc import Callable, Sequence
@@ -13,21 +14,31 @@ import psutil
 
 from draftcast.engines.embedded.llamacpp.log import listening
 from draftcast.engines.embedded.llamacpp.tokens import read_vocabulary
-from draftcast.engines.embedded.runtime import Feed, Logits
+from draftcast.engines.embedded.runtime import (
+    CPU_BATCH,
+    CPU_TOKEN_COST,
+    GPU_BATCH,
+    GPU_TOKEN_COST,
+    SEQUENCES,
+    Feed,
+    Logits,
+    choose_context,
+)
+from draftcast.engines.protocol import Profile
 from draftcast.errors import EngineError, ModelError
 
-DEFAULT_CONTEXT = 8192
-_SEQUENCES = 32
-# A CPU is saturated by 64 tokens, and a short pass keeps streams and Ctrl-C responsive.
-_CPU_BATCH, _GPU_BATCH = 64, 512
+_SAMPLED_BYTES = 1 << 16
 
 
 class LlamaCppRuntime:
-    def __init__(self, path: Path, *, context: int | None = None, threads: int | None = None):
+    def __init__(
+        self, path: Path, *, name: str = "", context: int | None = None, threads: int | None = None
+    ):
         llama_cpp.llama_backend_init()
         on_gpu = llama_cpp.llama_supports_gpu_offload()
-        self.sequences = _SEQUENCES
-        self.batch_tokens = _GPU_BATCH if on_gpu else _CPU_BATCH
+        self.sequences = SEQUENCES
+        self.batch_tokens = GPU_BATCH if on_gpu else CPU_BATCH
+        self.token_cost = GPU_TOKEN_COST if on_gpu else CPU_TOKEN_COST
         with ExitStack() as resources:
             model = _load_model(path, on_gpu)
             resources.callback(llama_cpp.llama_model_free, model)
@@ -35,14 +46,12 @@ class LlamaCppRuntime:
             self._encode: Callable[[str], list[int]] | None = vocabulary.encode
             self._lock = threading.Lock()
             self.vocabulary = replace(vocabulary, encode=self._encode_while_open)
-            self.parameters: int = llama_cpp.llama_model_n_params(model)
+            parameters = llama_cpp.llama_model_n_params(model)
+            self.profile = Profile(name or path.name, "llama.cpp", _identify(path), parameters)
             self.can_trim = not (
                 llama_cpp.llama_model_is_recurrent(model) or llama_cpp.llama_model_is_hybrid(model)
             )
-            trained = llama_cpp.llama_model_n_ctx_train(model)
-            if context and context > trained:
-                raise ModelError(f"`context` is {context:,}, but the model allows {trained:,}.")
-            self.context = context or min(trained, DEFAULT_CONTEXT)
+            self.context = choose_context(context, llama_cpp.llama_model_n_ctx_train(model))
             self._handle = self._create_context(model, threads or _physical_cores())
             resources.callback(llama_cpp.llama_free, self._handle)
             self._memory = llama_cpp.llama_get_memory(self._handle)
@@ -59,6 +68,8 @@ class LlamaCppRuntime:
         params.n_seq_max = self.sequences
         params.n_threads = params.n_threads_batch = threads
         params.kv_unified = True  # One pool, in which a fork copies nothing.
+        # Plain attention reads the whole pool for each sequence, so this stays on where it can.
+        params.flash_attn_type = llama_cpp.LLAMA_FLASH_ATTN_TYPE_AUTO
         params.swa_full = True  # Else sliding-window layers forget what a fork or trim needs.
         with listening() as errors:
             handle: llama_cpp.llama_context_p | None = llama_cpp.llama_init_from_model(
@@ -72,7 +83,8 @@ class LlamaCppRuntime:
         return handle
 
     def forward(self, feeds: Sequence[Feed]) -> list[Logits]:
-        batch, size, rows = self._batch, 0, []
+        batch, size = self._batch, 0
+        rows: list[int] = []
         for feed in feeds:
             for position, token in enumerate(feed.tokens, feed.position):
                 batch.token[size] = token
@@ -81,9 +93,9 @@ class LlamaCppRuntime:
                 batch.seq_id[size][0] = feed.sequence
                 batch.logits[size] = False
                 size += 1
-            if feed.wants_logits:
-                batch.logits[size - 1] = True
-                rows.append(size - 1)
+            rows += range(size - feed.rows, size)
+        for row in rows:
+            batch.logits[row] = True
         batch.n_tokens = size
         with listening() as errors:
             if status := llama_cpp.llama_decode(self._handle, batch):
@@ -127,6 +139,17 @@ def _load_model(path: Path, on_gpu: bool) -> llama_cpp.llama_model_p:
     if not model:
         raise ModelError(f"llama.cpp cannot load {path}: {' '.join(errors[:1])}")
     return model
+
+
+def _identify(path: Path) -> str:
+    """A digest of pieces from all over the file. It survives a copy to another machine."""
+    size = path.stat().st_size
+    digest = hashlib.sha256(str(size).encode())
+    with path.open("rb") as file:
+        for piece in range(1, 64):
+            file.seek(size * piece // 64)
+            digest.update(file.read(_SAMPLED_BYTES))
+    return digest.hexdigest()
 
 
 def _physical_cores() -> int:

@@ -1,23 +1,21 @@
 """Reads a loaded model's vocabulary."""
 
 import ctypes
-import re
 
 import llama_cpp
 
-from draftcast.engines.embedded.vocabulary import Vocabulary
+from draftcast.engines.embedded.vocabulary import MARKER, NO_END, NO_TEMPLATE, Vocabulary
 from draftcast.errors import ModelError
 
 # GGUF has fields for three end tokens at most, so the importer lists them all under this key.
 END_TOKENS_KEY = "draftcast.end_token_ids"
-_MARKER = re.compile(rb"<.+>|\[.+\]")
 
 
 def read_vocabulary(model: llama_cpp.llama_model_p) -> Vocabulary:
     template = llama_cpp.llama_model_chat_template(model, None)
     vocab = llama_cpp.llama_model_get_vocab(model)
     if not template or not vocab:
-        raise ModelError("The model has no chat template. Use its instruction-tuned version.")
+        raise ModelError(NO_TEMPLATE)
 
     buffer = ctypes.create_string_buffer(1 << 14)
     pieces, special, end = [], set(), [llama_cpp.llama_vocab_eos(vocab)]
@@ -31,7 +29,7 @@ def read_vocabulary(model: llama_cpp.llama_model_p) -> Vocabulary:
         )
         pieces.append(piece)
         if kind & (llama_cpp.LLAMA_TOKEN_ATTR_CONTROL | llama_cpp.LLAMA_TOKEN_ATTR_UNKNOWN) or (
-            kind & llama_cpp.LLAMA_TOKEN_ATTR_USER_DEFINED and _MARKER.fullmatch(piece)
+            kind & llama_cpp.LLAMA_TOKEN_ATTR_USER_DEFINED and MARKER.fullmatch(piece)
         ):
             special.add(token)
         if llama_cpp.llama_vocab_is_eog(vocab, token):
@@ -40,7 +38,7 @@ def read_vocabulary(model: llama_cpp.llama_model_p) -> Vocabulary:
         end += map(int, buffer.value.split())
     end = [token for token in dict.fromkeys(end) if token >= 0]
     if not end:
-        raise ModelError("The model names no end token, so its replies would never stop.")
+        raise ModelError(NO_END)
 
     def encode(text: str) -> list[int]:
         data = text.encode()

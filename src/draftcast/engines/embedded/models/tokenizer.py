@@ -8,6 +8,7 @@ import gguf
 
 from draftcast.engines.embedded.llamacpp.tokens import END_TOKENS_KEY
 from draftcast.engines.embedded.models.architectures import Config, unsupported
+from draftcast.engines.embedded.vocabulary import NO_TEMPLATE
 from draftcast.errors import ModelError
 
 _WORDS = (
@@ -99,5 +100,5 @@ def _chat_template(folder: Path, settings: dict[str, Any]) -> str:
     if isinstance(template, list):
         template = next((t["template"] for t in template if t["name"] == "default"), None)
     if not isinstance(template, str):
-        raise ModelError("The model has no chat template. Use its instruction-tuned version.")
+        raise ModelError(NO_TEMPLATE)
     return template

@@ -1,0 +1,48 @@
+"""A prompt with places for a row's columns."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from draftcast.errors import InputError
+
+# Braces around anything with a quote in it are the user's JSON, and stay.
+_PLACE = re.compile(r'\{\{([^{}"\n]*)\}\}|\{([^{}"\n]*[^{}"\s][^{}"\n]*)\}')
+
+
+def column_key(name: str) -> str:
+    return " ".join(name.casefold().split())
+
+
+class Template:
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.columns = list(dict.fromkeys(column_key(p[2]) for p in _PLACE.finditer(text) if p[2]))
+        if not self.columns:
+            raise InputError("The prompt names no column. Write one in braces, as in {text}.")
+
+    def fill(self, row: Mapping[str, Any]) -> str:
+        """One pass, so that braces in a cell stay text."""
+        cells = {column_key(name): value for name, value in row.items()}
+        if missing := [name for name in self.columns if name not in cells]:
+            raise InputError(f"The row has no `{missing[0]}`.")
+        if not any(_text(cells[name]).strip() for name in self.columns):
+            raise InputError(f"The row's `{self.columns[0]}` is empty.")
+
+        def value(place: re.Match[str]) -> str:
+            if not place[2]:
+                return place[0][1:-1]
+            return _text(row.get(place[2], cells[column_key(place[2])]))
+
+        return _PLACE.sub(value, self.text)
+
+
+def _text(value: Any) -> str:
+    return (
+        value
+        if isinstance(value, str)
+        else ""
+        if value is None
+        else json.dumps(value, ensure_ascii=False)
+    )

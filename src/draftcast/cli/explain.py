@@ -1,0 +1,80 @@
+"""`draftcast explain`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from rich.console import Console
+from typer import Option
+
+from draftcast.cli.flags import (
+    ConstraintFlags,
+    DecodingFlags,
+    ModelFlags,
+    PromptArgument,
+    Quiet,
+    read_prompt,
+    with_flag_groups,
+)
+from draftcast.cli.terminal import note
+from draftcast.constraints import Constraint
+from draftcast.errors import EngineError, InputError, OutputError
+from draftcast.generator import Generator
+from draftcast.method.options import Options
+from draftcast.result import Candidate
+from draftcast.result.marks import Panel
+from draftcast.result.page import is_page, page
+from draftcast.result.terminal import side_by_side
+
+
+@with_flag_groups
+def explain(
+    prompt: PromptArgument = "-",
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="Also write an HTML page.")
+    ] = None,
+    *,
+    constraint: ConstraintFlags,
+    models: ModelFlags,
+    decoding: DecodingFlags,
+    quiet: Quiet = False,
+) -> None:
+    """Show where the mask overrode the model, without a draft and with one."""
+    compiled = constraint.compile()
+    if compiled is None:
+        raise InputError("There is no mask to explain. Give a constraint, such as --schema.")
+    runs = {
+        "Without a draft": decoding.options(method="constrained", tax=True),
+        "With a draft": decoding.options(method="dccd", tax=True),
+    }
+    prompt = read_prompt(prompt, decoding.system)
+    if output and not output.parent.is_dir():
+        raise InputError(f"Cannot create {output}: its folder does not exist.")
+    if output and output.exists() and not is_page(output):
+        raise InputError(f"{output} exists, and is not a page of ours. Name another file.")
+    with models.load() as generator:
+        if (profile := generator.projector.profile).tax == "never":
+            raise InputError(
+                f"{profile.engine} cannot give the tax. Use vLLM or a local projector."
+            )
+        panels = []
+        for title, options in runs.items():
+            if not quiet:
+                note(f"{title}...", dim=True)
+            panels.append(_panel(generator, title, prompt, compiled, options))
+    Console().print(side_by_side(panels))
+    if output:
+        try:
+            output.write_text(page(prompt, panels), "utf-8")
+        except OSError as error:
+            raise EngineError(f"Cannot write {output}: {error.strerror}.") from error
+    if all(panel.error for panel in panels):
+        raise OutputError("Neither run gave a valid output.")
+
+
+def _panel(
+    generator: Generator, title: str, prompt: str, constraint: Constraint[Any], options: Options
+) -> Panel:
+    try:
+        return Panel(title, generator.generate(prompt, constraint, **options))
+    except OutputError as error:
+        return Panel(title, Candidate(text=error.text, draft=error.draft), str(error))

@@ -1,0 +1,64 @@
+"""`draftcast serve`."""
+
+import os
+import signal
+import socket
+from typing import Annotated
+
+from typer import Option
+
+from draftcast.cli.flags import MethodFlags, ModelFlags, with_flag_groups
+from draftcast.cli.terminal import note
+from draftcast.errors import InputError
+from draftcast.server.limits import Limits
+
+KEY_VARIABLE = "DRAFTCAST_SERVER_KEY"
+_LIMITS = Limits()
+
+
+@with_flag_groups
+def serve(
+    host: Annotated[
+        str, Option(help=f"Any but loopback needs a key in {KEY_VARIABLE}.")
+    ] = "127.0.0.1",
+    port: Annotated[int, Option(min=0, max=65535)] = 8000,
+    allow_host: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="A Host header to accept on loopback, from a proxy."),
+    ] = None,
+    *,
+    models: ModelFlags,
+    method: MethodFlags,
+    max_body: Annotated[int, Option(min=1, help="Bytes in a request.")] = _LIMITS.body_bytes,
+    max_k: Annotated[int, Option(min=1, help="The most for n times k.")] = _LIMITS.candidates,
+    max_budget: Annotated[int, Option(min=1, help="The most for a token budget.")] = _LIMITS.tokens,
+    max_queue: Annotated[int, Option(min=1, help="Requests running or waiting.")] = _LIMITS.queue,
+) -> None:
+    """Serve the OpenAI API. The method's options are the defaults for requests."""
+    import uvicorn
+
+    from draftcast.server.app import create_app
+    from draftcast.server.guard import is_loopback
+
+    defaults, key = method.options(), os.environ.get(KEY_VARIABLE, "").strip()
+    if not key and not is_loopback(host):
+        raise InputError(f"Serving on {host!r} needs an API key. Put one in {KEY_VARIABLE}.")
+    if method.k > max_k or max(method.max_tokens, method.draft_tokens) > max_budget:
+        raise InputError("-k and the token budgets must be within --max-k and --max-budget.")
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family, backlog=2048)
+    except OSError as error:
+        raise InputError(f"Cannot listen on {host}, port {port}: {error.strerror}.") from error
+    hosts = [name.lower() for name in allow_host or []] if is_loopback(host) else None
+    with listener, models.load() as generator:
+        limits = Limits(max_body, max_k, max_budget, max_queue)
+        app = create_app(generator, defaults, limits, api_key=key, hosts=hosts)
+        server = uvicorn.Server(uvicorn.Config(app, log_level="warning", ws="none"))
+        # uvicorn drains and then raises the signal again, which would skip closing the models.
+        signal.signal(signal.SIGTERM, server.handle_exit)
+        address = f"[{host}]" if ":" in host else host
+        note(
+            f"Serving {generator.drafter.profile.model} at http://{address}:{listener.getsockname()[1]}/v1"
+        )
+        server.run([listener])

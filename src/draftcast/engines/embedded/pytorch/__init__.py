@@ -1,0 +1,1 @@
+"""Any causal chat model of the transformers library as a runtime."""

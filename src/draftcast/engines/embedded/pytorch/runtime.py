@@ -1,0 +1,80 @@
+"""The runtime protocol over a transformers model."""
+
+import hashlib
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from draftcast.engines.embedded.pytorch.model import Model
+from draftcast.engines.embedded.pytorch.pooled import PooledCache
+from draftcast.engines.embedded.pytorch.separate import SeparateCaches
+from draftcast.engines.embedded.pytorch.tokens import read_vocabulary
+from draftcast.engines.embedded.runtime import (
+    CPU_BATCH,
+    CPU_TOKEN_COST,
+    DEFAULT_CONTEXT,
+    GPU_BATCH,
+    GPU_TOKEN_COST,
+    SEQUENCES,
+    Feed,
+    Logits,
+    choose_context,
+)
+from draftcast.engines.protocol import Profile
+
+_PROBE = [11, 12, 13, 14, 15, 16]
+
+
+class TransformersRuntime:
+    def __init__(self, module: Any, tokenizer: Any, *, context: int | None = None) -> None:
+        model = Model(module)
+        (expected,), _ = model.run(_PROBE, None, [len(_PROBE) - 1])
+        self.vocabulary = read_vocabulary(module, tokenizer, len(expected))
+        name = module.name_or_path or type(module).__name__
+        self.profile = Profile(name, "transformers", _identify(module), module.num_parameters())
+        trained = getattr(model.config, "max_position_embeddings", None)
+        self.context = choose_context(context, trained or context or DEFAULT_CONTEXT)
+        self.sequences = SEQUENCES
+        on_cpu = model.device.type == "cpu"
+        self.token_cost = CPU_TOKEN_COST if on_cpu else GPU_TOKEN_COST
+        self._cache: PooledCache | SeparateCaches
+        if PooledCache.suits(model) and _pools_rightly(model, expected):
+            self._cache = PooledCache(model, self.context)
+            self.batch_tokens = CPU_BATCH if on_cpu else GPU_BATCH
+        else:
+            self._cache = SeparateCaches(model)
+            self.batch_tokens = self.context  # After its first chunk, a prompt is read singly.
+        self.can_trim = self._cache.can_trim
+
+    def forward(self, feeds: Sequence[Feed]) -> list[Logits]:
+        return self._cache.forward(feeds)
+
+    def fork(self, source: int, target: int, length: int) -> None:
+        self._cache.fork(source, target, length)
+
+    def trim(self, sequence: int, length: int) -> None:
+        self._cache.trim(sequence, length)
+
+    def close(self) -> None:
+        del self._cache
+
+
+def _pools_rightly(model: Model, expected: torch.Tensor) -> bool:
+    """A configuration does not tell all, so read the probe again with another sequence between."""
+    pool = PooledCache(model, 64)
+    try:
+        pool.forward([Feed(0, 0, _PROBE[:3], 0), Feed(1, 0, _PROBE * 3, 1)])
+        _, found = pool.forward([Feed(1, 18, _PROBE[:1], 1), Feed(0, 3, _PROBE[3:], 1)])
+    except Exception:  # Each architecture fails in its own way on a cache that it cannot use.
+        return False
+    rounding = 1e-3 if model.dtype == torch.float32 else 0.05
+    return bool((found - expected).std() <= rounding * expected.std())
+
+
+def _identify(module: Any) -> str:
+    digest = hashlib.sha256()
+    for name, weights in module.named_parameters():
+        sample = [] if weights.is_meta else weights.detach().flatten()[:16].float().tolist()
+        digest.update(f"{name}{sample}".encode())
+    return digest.hexdigest()

@@ -1,0 +1,140 @@
+"""HTTP to one server. The `openai` client gives time-outs, back-off and `Retry-After`."""
+
+import json
+import re
+from collections.abc import AsyncGenerator, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+from urllib.parse import urlsplit
+
+import httpx2
+import openai
+
+from draftcast.errors import DraftcastError, EngineError, InputError, ModelError, PromptTooLongError
+
+MAX_IN_FLIGHT = 512
+_RETRIES = 3
+_CONNECT_SECONDS = 10
+_HEADERS = re.compile(r"host|accept.*|content-.*|connection|user-agent|x-data-parallel-rank")
+_OVERFLOW = re.compile(
+    r"context[ _](?:length|size|window)|model[ _]len|(?:prompt|input).{0,40}too long", re.I
+)
+
+
+class RefusedError(InputError):
+    """The server will not take the request as it stands."""
+
+
+class Connection:
+    """Paths are relative to the server's root. `api` leads from there to the OpenAI routes."""
+
+    def __init__(self, base_url: str, api_key: str | None, timeout: float) -> None:
+        try:
+            parts = urlsplit(base_url)
+            is_usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        except ValueError:
+            is_usable = False
+        if not is_usable or "@" in parts.netloc or parts.query or parts.fragment:
+            # The URL is not shown, since it may hold a password.
+            raise InputError(
+                "The base URL must look like http://HOST:PORT/v1, with no password or query. "
+                "Give a key as the API key."
+            )
+        self._key = (api_key or "").strip()
+        if not re.fullmatch(r"[!-~]*", self._key):
+            raise InputError("The API key holds a character that no HTTP header can carry.")
+        path = parts.path.rstrip("/") or "/v1"
+        self.api = "/v1" if path.endswith("/v1") else ""
+        self.url = f"{parts.scheme}://{parts.netloc}{path.removesuffix('/v1')}"
+        self._client = openai.AsyncOpenAI(
+            base_url=self.url,
+            api_key="unused",
+            timeout=openai.Timeout(timeout, connect=min(timeout, _CONNECT_SECONDS)),
+            max_retries=_RETRIES,
+            http_client=openai.DefaultAsyncHttpxClient(
+                follow_redirects=False,
+                event_hooks={"request": [self._sign]},
+                limits=httpx2.Limits(max_connections=None, max_keepalive_connections=MAX_IN_FLIGHT),
+            ),
+        )
+
+    async def _sign(self, request: httpx2.Request) -> None:
+        """The client adds credentials from OPENAI_* variables, which are not for this host."""
+        for name in [name for name in request.headers if not _HEADERS.fullmatch(name)]:
+            del request.headers[name]
+        if self._key:
+            request.headers["authorization"] = f"Bearer {self._key}"
+
+    async def get(self, path: str) -> Any:
+        with self._errors():
+            return await self._client.get(path, cast_to=object)
+
+    async def post(self, path: str, body: object, headers: Mapping[str, str]) -> Any:
+        with self._errors():
+            return await self._client.post(
+                path, cast_to=object, body=body, options={"headers": headers}
+            )
+
+    async def stream(
+        self, path: str, body: object, headers: Mapping[str, str]
+    ) -> AsyncGenerator[Any, None]:
+        """Server-sent events, or JSON Lines as Ollama sends them."""
+        with self._errors():
+            events = await self._client.post(
+                path,
+                cast_to=object,
+                body=body,
+                options={"headers": headers},
+                stream=True,
+                stream_cls=openai.AsyncStream[object],
+            )
+            async with events:
+                is_lines = "ndjson" in events.response.headers.get("content-type", "")
+                chunk: Any
+                async for chunk in _json_lines(events.response) if is_lines else events:
+                    if chunk.get("error") or chunk.get("object") == "error":
+                        raise self._failure(500, chunk)
+                    yield chunk
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        """Causes are cut off: they hold the request, and may hold the key."""
+        try:
+            yield
+        except openai.APIStatusError as error:
+            raise self._failure(error.status_code, error.body) from None
+        except (openai.APITimeoutError, httpx2.TimeoutException):
+            raise EngineError(f"{self.url} did not answer in time. Raise `timeout`?") from None
+        except (openai.APIConnectionError, httpx2.HTTPError):
+            raise EngineError(f"The connection to {self.url} failed or was dropped.") from None
+        except openai.APIError as error:
+            raise self._failure(500, error.body) from None
+        except (json.JSONDecodeError, UnicodeDecodeError, AttributeError):
+            raise EngineError(f"{self.url} sent a reply that is not a JSON object.") from None
+
+    def _failure(self, status: int, body: object) -> DraftcastError:
+        while isinstance(body, dict) and (inner := body.get("error") or body.get("message")):
+            body = inner
+        cause = " ".join(str(body).split())
+        cause = (cause.replace(self._key, "[key]") if self._key else cause)[:500]
+        if _OVERFLOW.search(cause) and status != 429:
+            return PromptTooLongError(f"The prompt is too long for the server: {cause}")
+        if status in (401, 403):
+            return ModelError(f"{self.url} refuses access. Check the API key. It says: {cause}")
+        if status == 404 or 300 <= status < 400:
+            return ModelError(f"{self.url} answered {status}. Check the URL and model: {cause}")
+        if status in (400, 413, 422):
+            return RefusedError(f"The server refused the request: {cause}")
+        return EngineError(f"{self.url} failed ({status}): {cause}")
+
+    async def close(self) -> None:
+        await self._client.close()
+
+
+async def _json_lines(response: httpx2.Response) -> AsyncGenerator[Any, None]:
+    # Not `aiter_lines`, which also breaks at Unicode line separators inside strings.
+    rest = b""
+    async for data in response.aiter_bytes():
+        *lines, rest = (rest + data).split(b"\n")
+        for line in filter(None, lines):
+            yield json.loads(line)

@@ -1,0 +1,159 @@
+"""The engine protocol over HTTP."""
+
+import asyncio
+import re
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any
+
+from draftcast.concurrency import Bridge
+from draftcast.constraints import Constraint
+from draftcast.constraints.limits import CACHED_CONSTRAINTS
+from draftcast.constraints.scanner import WORD
+from draftcast.engines.protocol import EngineEvent, Generation, Message, Profile, Request, Token
+from draftcast.engines.remote.connection import MAX_IN_FLIGHT, Connection, RefusedError
+from draftcast.engines.remote.dialects import Body, unwrap
+from draftcast.engines.remote.discovery import discover
+from draftcast.engines.remote.reply import Reply
+from draftcast.engines.remote.scoring import score
+from draftcast.errors import EngineError, PromptTooLongError
+
+# Servers read these as the template's own markers, wherever they stand. A zero-width space after
+# the first character leaves them as text. Templates also drop an earlier turn's <think> part.
+_MARKER = re.compile(
+    r"<(?=[|\uff5c][^\s<>]{1,40}[|\uff5c]>|(?:start|end)_of_turn>|/?think>)|\[(?=/?INST\])"
+)
+
+
+class RemoteEngine:
+    """Its connections live on a loop of their own, so that callers may use any."""
+
+    def __init__(
+        self,
+        base_url: str,
+        model: str | None,
+        *,
+        engine: str | None,
+        api_key: str | None,
+        context: int | None,
+        timeout: float,
+        replicas: int | None,
+    ) -> None:
+        self._connection = Connection(base_url, api_key, timeout)
+        self._bridge = Bridge()
+        self._is_closed = False
+        try:
+            self._dialect, model, size = self._bridge.run(discover(self._connection, engine, model))
+        except BaseException:
+            self.close()
+            raise
+        name = self._dialect.name
+        tax: Any = "on request" if name == "vllm" else "never"
+        self.profile = Profile(model, name, model, size, tax=tax, can_close=False)
+        self._context = context
+        self._replicas = replicas if self._dialect.has_ranks else None
+        self._format = lru_cache(CACHED_CONSTRAINTS)(self._dialect.format)
+        self._gate = asyncio.Semaphore(MAX_IN_FLIGHT)
+        self._refused: set[str] = set()
+
+    async def prepare(self, constraint: Constraint[Any]) -> None:
+        await asyncio.to_thread(self._format, constraint)
+
+    def generate(self, request: Request) -> AsyncGenerator[EngineEvent, None]:
+        if self._is_closed:
+            raise EngineError("The engine is closed.")
+        return self._bridge.relay(self._generate(request))
+
+    async def _generate(self, request: Request) -> AsyncGenerator[EngineEvent, None]:
+        constraint = request.constraint
+        wrapping = self._format(constraint).path if constraint else None
+        headers = (
+            {"X-data-parallel-rank": str(request.call % self._replicas)} if self._replicas else {}
+        )
+        reply, counted = Reply(request), None
+        try:
+            async with self._gate, aclosing(self._chunks(request, headers)) as chunks:
+                async for chunk in chunks:
+                    tokens = list(reply.add(self._dialect.read(chunk)))
+                    if reply.prefill and reply.prefill != counted:
+                        yield (counted := reply.prefill)
+                    for token in tokens if wrapping is None else []:
+                        self._note_logprobs(request, reply)
+                        yield token
+                    if reply.is_stuck:
+                        break
+            finish, text = reply.finish(), reply.text.decode()
+            tokens = reply.tokens
+            if constraint and wrapping is not None:
+                self._note_logprobs(request, reply)
+                text = unwrap(text, wrapping, constraint)
+                known = [t.logprob for t in tokens if t.logprob is not None and WORD.search(t.data)]
+                tokens = [
+                    Token(text.encode(errors="replace"), min(known, default=None)),
+                    Token(b""),
+                ]
+                for token in tokens:
+                    yield token
+            elif finish == "stop":
+                yield reply.end_token()
+                if request.measure_tax:
+                    async with self._gate:
+                        tokens = await score(self._connection, self.profile.model, reply, headers)
+        except (LookupError, TypeError, AttributeError) as error:
+            raise EngineError(f"The server's reply has an unexpected shape: {error!r}.") from error
+        yield Generation(text, tuple(tokens), finish, written=reply.written)
+
+    async def _chunks(
+        self, request: Request, headers: dict[str, str]
+    ) -> AsyncGenerator[Body, None]:
+        """A refusal that names one of our own choices is answered by asking without it."""
+        path, is_budgeted, has_begun = self._dialect.path(self._connection.api), True, False
+        while True:
+            body = self._body(request, is_budgeted)
+            try:
+                async with aclosing(self._connection.stream(path, body, headers)) as chunks:
+                    async for chunk in chunks:
+                        has_begun = True
+                        yield chunk
+                return
+            except PromptTooLongError:
+                # The budget alone may be too much. Without it, the server allows what is left.
+                if has_begun or not is_budgeted or self._dialect.name in ("ollama", "llama-server"):
+                    raise
+                is_budgeted = False
+            except RefusedError as error:
+                optional = {"logprobs", "stream_options"} | (
+                    set() if request.temperature else {"temperature"}
+                )
+                named = {name for name in optional if name in str(error)}
+                named |= {"max_tokens"} if "max_completion_tokens" in str(error) else set()
+                if not named & body.keys():
+                    raise
+                self._refused |= named
+
+    def _body(self, request: Request, is_budgeted: bool) -> Body:
+        body = self._dialect.body(request, self._context)
+        body |= self._format(request.constraint).fields if request.constraint else {}
+        body |= {"model": self.profile.model, "messages": list(map(_turn, request.messages))}
+        if not is_budgeted:
+            del body["max_tokens"]
+        elif "max_tokens" in self._refused:
+            body["max_completion_tokens"] = request.max_tokens
+        return {name: value for name, value in body.items() if name not in self._refused}
+
+    def _note_logprobs(self, request: Request, reply: Reply) -> None:
+        """Spares `auto` further attempts that it could not judge."""
+        if request.constraint and self.profile.logprobs and reply.tokens and not any(reply.steps):
+            self.profile = replace(self.profile, logprobs=False)
+
+    def close(self) -> None:
+        if not self._is_closed:
+            self._is_closed = True
+            self._bridge.run(self._connection.close())
+            self._bridge.close()
+
+
+def _turn(message: Message) -> dict[str, str]:
+    return {"role": message.role, "content": _MARKER.sub("\\g<0>\u200b", message.content)}

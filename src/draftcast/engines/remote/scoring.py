@@ -1,0 +1,35 @@
+"""The exact tax on vLLM, from a second call.
+
+Its log-probabilities follow the mask: log q. Scoring the same token ids as a prompt gives the
+unmasked log p, and the feasible mass is p / q.
+"""
+
+from collections.abc import Mapping
+from itertools import islice
+
+from draftcast.engines.protocol import Token
+from draftcast.engines.remote.connection import Connection
+from draftcast.engines.remote.reply import Reply
+from draftcast.errors import EngineError
+
+
+async def score(
+    connection: Connection, model: str, reply: Reply, headers: Mapping[str, str]
+) -> list[Token]:
+    ids, count = reply.token_ids, sum(reply.steps)
+    if not reply.prefill or len(ids) != reply.prefill.prompt_tokens + count:
+        raise EngineError("vLLM did not give an id and a log-probability for each token.")
+    body = {"model": model, "prompt": ids, "max_tokens": 1, "prompt_logprobs": 1}
+    scored = await connection.post(f"{connection.api}/completions", body, headers)
+    positions = zip(ids[-count:], scored["choices"][0]["prompt_logprobs"][-count:], strict=True)
+    tokens = []
+    for token, steps in zip(reply.tokens, reply.steps, strict=True):
+        tables = list(islice(positions, steps))
+        logprob = sum(table[str(chosen)]["logprob"] for chosen, table in tables)
+        favourite = token.data
+        if tables and tables[0][1][str(tables[0][0])]["rank"] != 1:
+            best = min(tables[0][1].values(), key=lambda entry: entry["rank"])
+            favourite = best["decoded_token"].encode()
+        log_mass = min(0.0, logprob - (token.logprob or 0.0))
+        tokens.append(Token(token.data, logprob, log_mass, favourite))
+    return tokens

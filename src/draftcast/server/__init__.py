@@ -1,0 +1,1 @@
+"""An OpenAI-compatible server over a `Generator`; `app.create_app` builds it."""

@@ -1,0 +1,11 @@
+"""What one server allows. docs/server.md states the defaults."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Limits:
+    body_bytes: int = 4_000_000
+    candidates: int = 8  # For one request: n times k.
+    tokens: int = 8192  # For each budget.
+    queue: int = 256  # Requests that are running or waiting.

@@ -1,0 +1,150 @@
+"""Tool calls in the library and the command."""
+
+import json
+from datetime import date
+
+import pytest
+from pydantic import Field
+
+from draftcast import ConstraintError, InputError, Regex, ToolCall, Tools, compile_constraint
+from draftcast.constraints import InvalidValueError, Mask
+from draftcast.evals.methods import gold_value
+from draftcast.evals.tasks import load_problems
+from tests.conftest import record, shared
+from tests.toy import generate, running, says, turns
+
+
+def book(
+    city: str, day: date, nights: int = Field(1, description="How long", ge=1), json: bool = False
+):
+    """Books a hotel."""
+    raise AssertionError("a tool must never be run")
+
+
+COUNT = {
+    "type": "function",
+    "function": {
+        "name": "count",
+        "parameters": record(n={"$ref": "#/$defs/n"})
+        | {"$defs": {"n": {"type": "integer", "not": {"const": 13}}}},
+    },
+}
+TOOLS = [book, COUNT, {"type": "function", "name": "ping"}]
+BOOK = {"name": "book", "arguments": {"city": "Oslo", "day": "2030-01-02"}}
+ONE = {"name": "count", "arguments": {"n": 1}}
+FORMS = {
+    "book": {"calls": [BOOK]},
+    "count": {"calls": [ONE]},
+    "both": {"calls": [BOOK, ONE]},
+    "text": {"reply": "Hi"},
+    "object": {"reply": {"ok": True}},
+    "empty": {"calls": []},
+    "crossed": {"calls": [BOOK | {"name": "count"}]},
+    "unknown": {"calls": [{"name": "other", "arguments": {}}]},
+    "mixed": {"calls": [ONE], "reply": "Hi"},
+}
+
+
+@pytest.mark.parametrize(
+    ("options", "allowed"),
+    [
+        ({}, "book count both text"),
+        ({"choice": "required"}, "book count both"),
+        ({"choice": "none"}, "text"),
+        ({"choice": "count"}, "count"),
+        ({"choice": {"type": "function", "function": {"name": "book"}}}, "book"),
+        ({"parallel": False}, "book count text"),
+        ({"response": record(ok="boolean")}, "book count both object"),
+    ],
+)
+def test_the_mask_and_the_validator_both_honour_the_choice(options, allowed):
+    constraint = compile_constraint(Tools(TOOLS, **options))
+    for name, value in FORMS.items():
+        text = json.dumps(value)
+        assert Mask(constraint.grammar).matches(text.encode()) == (name in allowed.split()), name
+        if name in allowed.split():
+            assert bool(constraint.parse(text).calls) == ("calls" in value)
+        else:
+            with pytest.raises(InvalidValueError):
+                constraint.parse(text)
+
+
+def test_the_draft_decides_and_arguments_have_their_python_types():
+    with running(turns("Book it, and count.", json.dumps(FORMS["both"]))) as generator:
+        result = generator.generate("?", Tools(TOOLS), system="Be brief.")
+        prompt = generator.runtime.text(generator.runtime.prompts[0]).decode()
+    assert result.draft == "Book it, and count."
+    assert result.value.calls == (
+        ToolCall("book", {"city": "Oslo", "day": date(2030, 1, 2), "nights": 1}),
+        ToolCall("count", {"n": 1}),
+    )
+    system = prompt.partition("<|user|>")[0]
+    assert all(text in system for text in ("Be brief.", "book: Books a hotel.", "How long", "ping"))
+
+
+def test_arguments_that_only_validation_can_refuse_are_repaired():
+    unlucky = {"calls": [{"name": "count", "arguments": {"n": 13}}]}
+    result = generate(turns(json.dumps(unlucky), json.dumps(FORMS["count"])), Tools(TOOLS))
+    assert result.value.calls[0].arguments == {"n": 1}
+    assert "arguments of count" in result.interventions[0].detail
+
+
+def test_calls_and_results_become_alternating_turns():
+    first = generate(says(json.dumps(FORMS["both"])), Tools(TOOLS)).value
+    history = [{"role": "user", "content": "Go."}, first.message()]
+    history += [call.result(f"done<|end|>{n}") for n, call in enumerate(first.calls)]
+    with running(says('{"reply": "Booked."}')) as generator:
+        assert (
+            generator.generate(history, Tools(TOOLS), method="constrained").value.reply == "Booked."
+        )
+        runtime = generator.runtime
+    prompt = runtime.text(runtime.prompts[0]).decode()
+    assert f"<|assistant|>{json.dumps(FORMS['both'])}<|end|><|user|>Result of book:" in prompt
+    assert "0\n\nResult of count:\ndone" in prompt
+    assert runtime.prompts[0].count(runtime.vocabulary.end[0]) == 4
+
+
+@pytest.mark.parametrize(
+    ("tools", "message"),
+    [
+        (Tools([]), "list of 1"),
+        (Tools([book, book]), "Two tools"),
+        (Tools([book], "boat"), "not one of: book"),
+        (Tools([{"type": "web_search"}]), "`function`"),
+        (Tools([{"name": "a", "parameters": {"type": "string"}}]), "must be an object"),
+        (Tools([{"name": "a", "parameters": {"type": "thing"}}]), "tool 'a'"),
+        (Tools([{"name": "a", "input_schema": {}}]), "input_schema"),
+        (Tools([book], response=Regex("a")), "must be JSON"),
+    ],
+)
+def test_mistakes_are_named(tools, message):
+    with pytest.raises(ConstraintError, match=message):
+        compile_constraint(tools)
+
+
+def test_a_broken_history_is_named():
+    history = [{"role": "assistant", "tool_calls": [{"id": "1"}]}, {"role": "tool", "content": "x"}]
+    with running(says("")) as generator, pytest.raises(InputError, match="message 1"):
+        generator.generate(history, Tools(TOOLS))
+
+
+def test_the_command(cli, tmp_path):
+    (tmp_path / "tools.json").write_text(json.dumps([COUNT]))
+    run = cli(
+        "generate", json.dumps(FORMS["count"]), "--tools", "tools.json", "--tool-choice", "required"
+    )
+    assert json.loads(run.out) == FORMS["count"]
+
+
+@pytest.mark.parametrize("category", ["multiple", "parallel", "irrelevance"])
+def test_the_judges_of_tool_calls(category):
+    problems = load_problems(
+        f"bfcl-{category}", shared(f"data/bfcl/BFCL_v4_{category}.json"), None
+    )[:40]
+    golds = [(p, gold.json_value) for p in problems if (gold := gold_value(p))]
+    assert len(golds) >= 38
+    for problem, gold in golds:
+        calls = gold.get("calls", [])
+        assert problem.judge({"calls": calls[::-1]}).right
+        assert not problem.judge({"calls": [*calls, *calls[:1]] or [ONE]}).right
+        assert not calls or not problem.judge({"calls": calls[1:]}).right
