@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 # Stops an install that hangs; macOS has no `timeout`.
-PIP := $(if $(shell command -v timeout),timeout 3600) $(BIN)/pip
+TIMEOUT := $(if $(shell command -v timeout),timeout 3600)
+PIP := $(TIMEOUT) $(BIN)/pip
 
 # Build llama.cpp for this CPU, without the parts that draftcast never loads. Flags already in
 # CMAKE_ARGS, such as -DGGML_CUDA=ON, are kept.
@@ -9,7 +10,10 @@ LLAMA_FLAGS := -DGGML_NATIVE=ON -DLLAVA_BUILD=OFF \
 	'-DCMAKE_PROJECT_llama.cpp_INCLUDE=$(CURDIR)/tools/llama-core-only.cmake'
 INSTALL := CMAKE_ARGS="$(LLAMA_FLAGS) $(CMAKE_ARGS)" $(PIP) install --quiet --editable
 
-.PHONY: demo install test lint
+SERVERS ?= llama-server ollama vllm
+OUT ?= bench.json
+
+.PHONY: demo install test test-servers test-clients lint bench
 
 demo: install
 	$(BIN)/draftcast generate --method dccd --schema examples/change.schema.json \
@@ -19,6 +23,18 @@ install: .venv/.local
 
 test: .venv/.dev
 	$(BIN)/pytest
+
+test-servers: .venv/.dev
+	tools/test-servers.sh $(SERVERS)
+
+test-clients: install
+	$(PYTHON) -m venv .servers/clients
+	$(TIMEOUT) .servers/clients/bin/python -m pip install --quiet -r tests/clients/requirements.txt
+	.servers/clients/bin/pytest --confcutdir tests/clients tests/clients
+
+bench: .venv/.dev
+	$(PIP) install --quiet -r benchmarks/requirements.txt
+	$(BIN)/python -m benchmarks.speed $(OUT) $(BENCH_ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

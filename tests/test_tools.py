@@ -6,7 +6,15 @@ from datetime import date
 import pytest
 from pydantic import Field
 
-from draftcast import ConstraintError, InputError, Regex, ToolCall, Tools, compile_constraint
+from draftcast import (
+    ConstraintError,
+    InputError,
+    Regex,
+    ToolCall,
+    ToolReply,
+    Tools,
+    compile_constraint,
+)
 from draftcast.constraints import InvalidValueError, Mask
 from draftcast.evals.methods import gold_value
 from draftcast.evals.tasks import load_problems
@@ -148,3 +156,23 @@ def test_the_judges_of_tool_calls(category):
         assert problem.judge({"calls": calls[::-1]}).right
         assert not problem.judge({"calls": [*calls, *calls[:1]] or [ONE]}).right
         assert not calls or not problem.judge({"calls": calls[1:]}).right
+
+
+@pytest.mark.parametrize(
+    ("draft", "calls"), [("It is 1.", 0), ("Use Count.", 1), ("An account.", 0)]
+)
+def test_a_draft_that_names_no_tool_is_a_reply(draft, calls):
+    eager = says(json.dumps(FORMS["count"]), '{"reply": "1"}')
+    assert len(generate(turns(draft, eager), Tools(TOOLS), method="auto").value.calls) == calls
+    assert generate(turns(draft, eager), Tools(TOOLS, "required"), method="dccd").value.calls
+
+
+@pytest.mark.parametrize(
+    ("draft", "calls"), [("count gave 1.", 0), ("count(1)", 1), ('"count"', 1)]
+)
+def test_a_tool_that_has_answered_is_called_again_only_if_the_draft_writes_a_call(draft, calls):
+    call = ToolCall("count", {})
+    history = [{"role": "user", "content": "?"}, ToolReply((call,)).message(), call.result("1")]
+    eager = says(json.dumps(FORMS["count"]), '{"reply": "1"}')
+    with running(turns("", draft, eager)) as generator:
+        assert len(generator.generate(history, Tools(TOOLS)).value.calls) == calls

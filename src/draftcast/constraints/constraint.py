@@ -85,4 +85,6 @@ class Constraint(OutputSpec[T_co]):
     root: "Value | None" = field(default=None, repr=False)  # For JSON: its shapes.
     source: str = field(default="", repr=False)  # As given; for a regex, in Rust's syntax.
     catalogue: str = field(default="", repr=False)  # The tools on offer, for the system message.
-    is_decision: bool = field(default=False, repr=False)  # Between calling and replying.
+    # Where there is a choice between calling and replying: the constraint that is left,
+    # given a draft and the conversation before it.
+    decide: "Callable[[str, str], Constraint[T_co]] | None" = field(default=None, repr=False)

@@ -4,6 +4,7 @@ The format is ours and lives in the prompt, so it works whatever the chat templa
 """
 
 import json
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
@@ -19,6 +20,7 @@ from draftcast.errors import ConstraintError
 from draftcast.files import parse_json
 
 Tool = Callable[..., Any] | Mapping[str, Any]
+_WORD = r"[^\W_]+"
 _MODES = ("auto", "required", "none")
 
 
@@ -75,8 +77,17 @@ def write_calls(calls: Iterable[tuple[str, Any]]) -> str:
     return encode({"calls": [{"name": name, "arguments": given} for name, given in calls]})
 
 
+def write_result(name: str, content: str) -> str:
+    return f"Result of {name}:\n{content}"
+
+
 def compile_tools(spec: Tools, response: Constraint[Any]) -> Constraint[ToolReply]:
-    functions = _read_functions(spec.tools)
+    return _compile(spec, _read_functions(spec.tools), response)
+
+
+def _compile(
+    spec: Tools, functions: dict[str, Function], response: Constraint[Any]
+) -> Constraint[ToolReply]:
     if not response.root:
         raise ConstraintError("Beside tools, the response must be JSON: a schema or a type.")
     name = _named(spec.choice)
@@ -115,7 +126,17 @@ def compile_tools(spec: Tools, response: Constraint[Any]) -> Constraint[ToolRepl
     is_decision = len(forms) > 1
     if is_decision:
         notations = [f"{notations[0]} to call tools", f"{notations[1]} if no call is needed"]
-    return replace(
+    entries = list(map(_entry, offered.values()))
+    if is_decision and spec.response is not None:
+        entries.append(f"Once no call is needed, the answer must give {response.wording}")
+
+    def decide(draft: str, conversation: str) -> Constraint[ToolReply]:
+        """Small models call a tool whenever the mask allows it, even after drafting an answer."""
+        if any(_asks_for(name, draft, conversation) for name in offered):
+            return constraint
+        return _compile(replace(spec, choice="none"), functions, response)
+
+    constraint: Constraint[ToolReply] = replace(
         from_shapes(Value("#", options=forms), parse),
         wording=f"{calling}, or else {replying}"
         if is_decision
@@ -123,8 +144,8 @@ def compile_tools(spec: Tools, response: Constraint[Any]) -> Constraint[ToolRepl
         if offered
         else replying,
         notation=f"JSON: {', or '.join(notations)}",
-        catalogue="\n\n".join(map(_entry, offered.values())),
-        is_decision=is_decision,
+        catalogue="\n\n".join(entries),
+        decide=decide if is_decision else None,
         source=encode(
             [
                 most,
@@ -133,6 +154,17 @@ def compile_tools(spec: Tools, response: Constraint[Any]) -> Constraint[ToolRepl
             ]
         ),
     )
+    return constraint
+
+
+def _asks_for(name: str, draft: str, conversation: str) -> bool:
+    if write_result(name, "") in conversation:  # An answer may well name the tool that it rests on.
+        return encode(name) in draft or f"{name}(" in draft
+    return _words(name.rpartition(".")[2]) in _words(draft)
+
+
+def _words(text: str) -> str:
+    return f" {' '.join(re.findall(_WORD, text.casefold()))} "
 
 
 def _read_functions(tools: Sequence[Tool]) -> dict[str, Function]:

@@ -168,13 +168,22 @@ class Call:
             # A separate projector is there to restate a better model's draft, not to answer for it.
             and self._projector is self._drafter
             and self._projector.profile.logprobs
-            and not constraint.is_decision
+            and not constraint.decide
         )
 
     async def _project(
         self, projector: Projector, request: Request, draft: Message
     ) -> Candidate[Any]:
         """A server or another model may have no room for the whole draft. Its end matters most."""
+        if projector.constraint.decide:
+            history = "\n".join(message.content for message in self._messages)
+            constraint = await asyncio.to_thread(
+                projector.constraint.decide, draft.content, history
+            )
+            projector, request = (
+                replace(projector, constraint=constraint),
+                replace(request, constraint=constraint),
+            )
         follow_up = Message("user", fill(self._settings.prompts.project, projector.constraint))
         shown, tries_left = draft, _SHORTENINGS if draft.source else 0
         while True:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from draftcast.constraints.tools import write_calls
+from draftcast.constraints.tools import write_calls, write_result
 from draftcast.engines.protocol import Message
 from draftcast.errors import InputError
 from draftcast.files import parse_json
@@ -79,7 +79,7 @@ def _read_message(message: object, number: int, called: dict[str, str]) -> Messa
         raise InputError(f"Message {number} must have text as its content, and nothing else.")
     if role == "tool":
         call = called.get(str(message.get("tool_call_id"))) or message.get("name") or "the tool"
-        return Message("user", f"Result of {call}:\n{content}")
+        return Message("user", write_result(call, content))
     return Message("system" if role == "developer" else role, content)
 
 

@@ -20,10 +20,13 @@ class Prompts:
     constrained: str = "The answer must give {format}\n\nReply with only the answer, as {notation}"
     # In place of `draft` where there are tools, which `tools` adds to the system message.
     tool_draft: str = (
-        "The answer must give {format}\n\nFirst say in a few words what is asked, whether one of "
-        "the tools does exactly that, and if so with which arguments."
+        "If a tool is made for the next step, call it. Otherwise answer in plain words."
     )
-    tools: str = "You can call these tools:\n\n{tools}"
+    tools: str = (
+        "You can call these tools:\n\n{tools}\n\n"
+        'To call tools, write {"calls": [{"name": ..., "arguments": {...}}]}. Call a tool only if '
+        "it is made for the request and you do not have its result yet."
+    )
     # Follow-up turns.
     project: str = "Now reply with only the final answer, as {notation}"
     repair: str = "That answer cannot be used: {error}. Give it again, corrected, as {notation}"

@@ -52,7 +52,7 @@ class LlamaCppRuntime:
                 llama_cpp.llama_model_is_recurrent(model) or llama_cpp.llama_model_is_hybrid(model)
             )
             self.context = choose_context(context, llama_cpp.llama_model_n_ctx_train(model))
-            self._handle = self._create_context(model, threads or _physical_cores())
+            self._handle = self._create_context(model, threads or physical_cores())
             resources.callback(llama_cpp.llama_free, self._handle)
             self._memory = llama_cpp.llama_get_memory(self._handle)
             self._batch = llama_cpp.llama_batch_init(self.batch_tokens, 0, 1)
@@ -152,7 +152,7 @@ def _identify(path: Path) -> str:
     return digest.hexdigest()
 
 
-def _physical_cores() -> int:
+def physical_cores() -> int:
     """Hyper-threads slow decoding down, and so do more threads than this process may run."""
     usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return min(filter(None, [psutil.cpu_count(logical=False), usable]), default=1)

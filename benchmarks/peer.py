@@ -1,0 +1,92 @@
+"""The two calls that people write by hand: a free answer, then a constrained call on it.
+
+It gets our prompts, puts the question first so that its prefix cache helps, and runs in a process
+of its own so that its memory can be told from ours.
+"""
+
+import json
+import resource
+import time
+from functools import cache
+
+import outlines
+from llama_cpp import Llama
+
+from draftcast import Prompts, compile_constraint
+from draftcast.engines.embedded.cache import common_prefix
+from draftcast.method.prompts import fill
+
+MODEL = {}
+
+
+def load(path, threads):
+    MODEL["llama"] = Llama(
+        str(path), n_ctx=2048, n_threads=threads, n_threads_batch=threads, verbose=False
+    )
+
+
+def peak_memory():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+
+
+@cache
+def _outlines(schema):
+    return outlines.Generator(
+        outlines.from_llamacpp(MODEL["llama"]), outlines.types.JsonSchema(schema)
+    )
+
+
+def _constrained(library, messages, schema, budget):
+    if library == "outlines":
+        return _outlines(json.dumps(schema))(
+            outlines.inputs.Chat(messages), max_tokens=budget, temperature=0
+        )
+    form = {"type": "json_object", "schema": schema}
+    reply = MODEL["llama"].create_chat_completion(
+        messages, response_format=form, max_tokens=budget, temperature=0
+    )
+    return reply["choices"][0]["message"]["content"]
+
+
+def two_calls(question, schema, budget, seed, second_calls):
+    """One draft, and each of `second_calls` (form, library) after it. Times include the draft."""
+    llama, prompts, constraint = MODEL["llama"], Prompts(), compile_constraint(schema)
+    if any(library == "outlines" for _, library in second_calls):
+        _outlines(json.dumps(schema))  # Compiled once, and not timed.
+    asked = [{"role": "user", "content": f"{question}\n\n{fill(prompts.draft, constraint)}"}]
+    start = time.perf_counter()
+    reply = llama.create_chat_completion(
+        asked, max_tokens=budget, temperature=0.6 if seed else 0, seed=seed
+    )
+    drafting = time.perf_counter() - start
+    draft, cached = (
+        reply["choices"][0]["message"]["content"],
+        llama.input_ids[: llama.n_tokens].tolist(),
+    )
+    forms = {
+        "follow-up": [
+            *asked,
+            {"role": "assistant", "content": draft},
+            {"role": "user", "content": fill(prompts.project, constraint)},
+        ],
+        "fresh": [
+            {
+                "role": "user",
+                "content": f"{question}\n\nSolution:\n{draft}\n\n"
+                + fill(prompts.constrained, constraint),
+            }
+        ],
+    }
+    found = {}
+    for form, library in second_calls:
+        # No variant may use what an earlier one has read. The follow-up must therefore be first.
+        llama.n_tokens = common_prefix(cached, llama.input_ids[: llama.n_tokens].tolist())
+        start = time.perf_counter()
+        text = _constrained(library, forms[form], schema, budget)
+        found[form, library] = {
+            "seconds": drafting + time.perf_counter() - start,
+            "text": text,
+            "draft_tokens": reply["usage"]["completion_tokens"],
+            "output_tokens": len(llama.tokenize(text.encode(), add_bos=False)) + 1,
+        }
+    return found
