@@ -168,7 +168,7 @@ def test_a_draft_that_names_no_tool_is_a_reply(draft, calls):
 
 
 @pytest.mark.parametrize(
-    ("draft", "calls"), [("count gave 1.", 0), ("count(1)", 1), ('"count"', 1)]
+    ("draft", "calls"), [("count gave 1.", 0), ("count(1)", 1), ('{"name": "count"', 1)]
 )
 def test_a_tool_that_has_answered_is_called_again_only_if_the_draft_writes_a_call(draft, calls):
     call = ToolCall("count", {})
@@ -176,3 +176,9 @@ def test_a_tool_that_has_answered_is_called_again_only_if_the_draft_writes_a_cal
     eager = says(json.dumps(FORMS["count"]), '{"reply": "1"}')
     with running(turns("", draft, eager)) as generator:
         assert len(generator.generate(history, Tools(TOOLS)).value.calls) == calls
+
+
+def test_a_draft_that_writes_a_call_cannot_become_an_invented_reply():
+    lazy = says('{"reply": "1"}', json.dumps(FORMS["count"]))
+    options = {"method": "auto", "mend": False, "on_limit": "close", "max_tokens": 200}
+    assert generate(turns(json.dumps(ONE), lazy), Tools([COUNT]), **options).value.calls

@@ -131,7 +131,9 @@ def _compile(
         entries.append(f"Once no call is needed, the answer must give {response.wording}")
 
     def decide(draft: str, conversation: str) -> Constraint[ToolReply]:
-        """Small models call a tool whenever the mask allows it, even after drafting an answer."""
+        """Left to choose again, small models call after drafting an answer, and the reverse."""
+        if any(re.search(rf'"name":\s*{re.escape(encode(name))}', draft) for name in offered):
+            return _compile(replace(spec, choice="required"), functions, response)
         if any(_asks_for(name, draft, conversation) for name in offered):
             return constraint
         return _compile(replace(spec, choice="none"), functions, response)
@@ -159,7 +161,7 @@ def _compile(
 
 def _asks_for(name: str, draft: str, conversation: str) -> bool:
     if write_result(name, "") in conversation:  # An answer may well name the tool that it rests on.
-        return encode(name) in draft or f"{name}(" in draft
+        return f"{name}(" in draft
     return _words(name.rpartition(".")[2]) in _words(draft)
 
 

@@ -184,7 +184,9 @@ class Call:
                 replace(projector, constraint=constraint),
                 replace(request, constraint=constraint),
             )
-        follow_up = Message("user", fill(self._settings.prompts.project, projector.constraint))
+        prompts = self._settings.prompts
+        instruction = prompts.tool_project if projector.constraint.catalogue else prompts.project
+        follow_up = Message("user", fill(instruction, projector.constraint))
         shown, tries_left = draft, _SHORTENINGS if draft.source else 0
         while True:
             try:

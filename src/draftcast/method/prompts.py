@@ -29,6 +29,7 @@ class Prompts:
     )
     # Follow-up turns.
     project: str = "Now reply with only the final answer, as {notation}"
+    tool_project: str = "Now write that as {notation}"  # Calls are no final answer.
     repair: str = "That answer cannot be used: {error}. Give it again, corrected, as {notation}"
 
 

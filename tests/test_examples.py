@@ -1,0 +1,53 @@
+"""The examples run, on the small model."""
+
+import json
+import sqlite3
+from contextlib import closing
+
+from examples import invoice, small_projector, text_to_sql, tool_loop
+from tests.conftest import shared
+from tests.serving import chunks, stand_in
+from tests.toy import noise, running
+
+
+def test_invoice(small):
+    written = {
+        "seller": "Harbour",
+        "issued": "2026-03-03",
+        "lines": [],
+        "total": "69.00",
+        "currency": "EUR",
+    }
+    found = invoice.main(small, draft=json.dumps(written), on_limit="close", max_tokens=200)
+    assert (found.currency, found.issued.year) == ("EUR", 2026)
+
+
+def test_tool_loop(small):
+    messages = tool_loop.main(small, draft_tokens=12, max_tokens=60, on_limit="close")
+    assert [message["role"] for message in messages[:3]] == ["user", "assistant", "tool"]
+    assert messages[2]["content"] in ("37", "412")
+    assert isinstance(messages[-1]["content"], str)
+
+
+def test_small_projector():
+    with stand_in(lambda _: chunks("36 less 5 is 31. The answer is 31.")) as server:
+        assert small_projector.main(server.url).answer == 31
+
+
+def test_any_query_of_the_grammar_runs_whatever_the_names(tmp_path):
+    path = tmp_path / "odd ?name.sqlite"
+    with closing(sqlite3.connect(path)) as database:
+        database.execute('CREATE TABLE "order" ("group" int, "a ""b""; --" text, né int)')
+        database.execute("CREATE TABLE t (x int)")
+    before = path.read_bytes()
+    for seed in range(12):
+        with running(noise(seed)) as generator:
+            query, _ = text_to_sql.main(generator, path, "?", method="constrained", mend=False)
+        assert query.startswith("SELECT ")
+    assert path.read_bytes() == before
+
+
+def test_text_to_sql_on_spider(small):
+    path = shared("data/spider/database/concert_singer/concert_singer.sqlite")
+    draft = "SELECT COUNT(*) FROM singer;"
+    assert text_to_sql.main(small, path, "How many singers are there?", draft=draft)[1] == [(6,)]
