@@ -23,6 +23,9 @@ def load(path, threads):
     MODEL["llama"] = Llama(
         str(path), n_ctx=2048, n_threads=threads, n_threads_batch=threads, verbose=False
     )
+    # Outlines empties the cache after each call. Keeping it only makes the peer faster,
+    # and Llama itself never needs this: all these prompts share their first tokens.
+    MODEL["llama"].reset = lambda: None
 
 
 def peak_memory():
@@ -31,9 +34,11 @@ def peak_memory():
 
 @cache
 def _outlines(schema):
-    return outlines.Generator(
+    generator = outlines.Generator(
         outlines.from_llamacpp(MODEL["llama"]), outlines.types.JsonSchema(schema)
     )
+    generator("Warm up.", max_tokens=3)
+    return generator
 
 
 def _constrained(library, messages, schema, budget):

@@ -285,3 +285,11 @@ def test_after_a_fault_the_same_command_finishes_each_row_once(tmp_path, fault):
         mended.set()
         subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
     assert values(tmp_path) == list(map(str, range(40)))
+
+
+def test_an_input_that_changes_during_the_job_stops_it(tmp_path):
+    rows = Source(save(tmp_path / "in.csv", TABLE), "{text}").rows()
+    next(rows)
+    save(tmp_path / "in.csv", TABLE[:2])
+    with pytest.raises(InputError, match="changed"):
+        next(rows)

@@ -23,6 +23,7 @@ class Source:
         self.path = path
         self.template = None if prompt is None else Template(prompt)
         self._table = self._find_table(sheet)
+        self._first_stamp = self._stamp()
         self._read: Callable[[], Iterator[Row]] = (
             self._table.rows if self._table else lambda: read_rows(path)
         )
@@ -62,11 +63,18 @@ class Source:
         return table
 
     def rows(self) -> Iterator[Row]:
-        digest = hashlib.sha256()
+        """Stops before it could mix rows of two versions of the file."""
         for row in self._read():
-            digest.update(json.dumps(row.data).encode())
+            self._check_unchanged()
             yield row
-        if digest.hexdigest() != self.digest:
+        self._check_unchanged()
+
+    def _stamp(self) -> tuple[int, int]:
+        status = self.path.stat()
+        return status.st_size, status.st_mtime_ns
+
+    def _check_unchanged(self) -> None:
+        if self._stamp() != self._first_stamp:
             raise InputError(f"{self.path} changed while the job was running.")
 
     def request(self, row: Row) -> Row:
