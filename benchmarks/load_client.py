@@ -36,7 +36,9 @@ class Instant:
 def run(folder, rows, *command):
     """Seconds and peak megabytes of one job."""
     source, output = folder / "in.csv", folder / f"{time.time_ns()}.csv"
-    source.write_text("prompt\n" + "".join(f"row {n} {'text ' * 20}\n" for n in range(rows)))
+    with source.open("w") as file:  # Line by line: a child's peak memory starts at its parent's.
+        file.write("prompt\n")
+        file.writelines(f"row {n} {'text ' * 20}\n" for n in range(rows))
     start = time.perf_counter()
     job = subprocess.Popen([sys.executable, "-m", *command, source, "-o", output])
     _, status, usage = os.wait4(job.pid, 0)

@@ -35,7 +35,7 @@ def runtimes(cli, monkeypatch, tmp_path):
 
     def load(name, *_):
         loaded.append(ToyRuntime(adder))
-        loaded[-1].profile = replace(loaded[-1].profile, model=name)
+        loaded[-1].profile = replace(loaded[-1].profile, model=name, engine="llama.cpp")
         return EmbeddedEngine(loaded[-1])
 
     monkeypatch.setattr("draftcast.loader._load_llamacpp", load)

@@ -72,7 +72,8 @@ class _Writer:
     def _leaf(self, lark: str) -> str:
         if lark not in self._leaves:
             # A subgrammar may only stand in a rule, and `&` only in a terminal.
-            name = f"{'leaf' if lark.startswith('%json') else 'LEAF'}_{len(self._leaves)}"
+            is_subgrammar = lark.startswith(("%json", '"-" %json'))
+            name = f"{'leaf' if is_subgrammar else 'LEAF'}_{len(self._leaves)}"
             self._leaves[lark] = name
             self._rules.append(f"{name}: {lark}")
         return self._leaves[lark]

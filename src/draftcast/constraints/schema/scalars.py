@@ -126,7 +126,7 @@ def merge_number(case: Case, types: frozenset[str]) -> Number:
     for node in case:
         if (step := _decimal(node.keywords.get("multipleOf", 1))) not in (1, shape.step):
             stepped = replace(shape, step=step)
-            if shape.step is None and not _error(number_lark(stepped)):
+            if shape.step is None and (lark := number_lark(stepped)) and not _error(lark):
                 shape = stepped
             else:
                 node.loosen("multipleOf", "the mask cannot count in this step")
@@ -216,18 +216,23 @@ def _above(bound: Bound) -> str:
 
 
 def _stepped(shape: Number, step: Decimal) -> str:
-    schema: dict[str, Any] = {
-        "type": "integer" if shape.integer else "number",
-        "multipleOf": float(step),
-        "minimum": -_EXACT_FLOATS,
-        "maximum": _EXACT_FLOATS,
-    }
-    for keyword, bound, sign in (("minimum", shape.low, -1), ("maximum", shape.high, 1)):
-        if bound and bound.value * sign < _EXACT_FLOATS:
-            schema[keyword if bound.inclusive else f"exclusive{keyword.capitalize()}"] = float(
-                bound.value
-            )
-    return _subgrammar(schema)
+    """The sign is written here, since llguidance 1.7 has no negative multiples."""
+    zero, largest = Bound(Decimal(0), inclusive=True), Bound(Decimal(_EXACT_FLOATS), inclusive=True)
+    bounds = shape.low or _negated(largest), shape.high or largest
+    options = []
+    for sign, (low, high) in (("", bounds), ('"-" ', map(_negated, reversed(bounds)))):
+        low = low if low.value >= 0 else zero
+        low = replace(low, inclusive=False) if sign and not low.value else low
+        high = high if high.value < largest.value else largest
+        if low.value <= high.value and _has_value(low, high, step):
+            schema = {
+                "type": "integer" if shape.integer else "number",
+                "multipleOf": float(step),
+                "minimum" if low.inclusive else "exclusiveMinimum": float(low.value),
+                "maximum" if high.inclusive else "exclusiveMaximum": float(high.value),
+            }
+            options.append(sign + _subgrammar(schema))
+    return " | ".join(options)
 
 
 def _subgrammar(schema: dict[str, Any]) -> str:
