@@ -127,3 +127,10 @@ def test_stopping_early_never_changes_the_winner(seed):
         for candidate in generate(dice, int, k=5, seed=seed, select="mass").candidates
     ]
     assert values.count(early.value) == max(map(values.count, values))
+
+
+def test_among_other_calls_a_vote_starts_no_draft_that_it_may_not_need():
+    with running(turns("d", "7")) as generator:
+        lone, crowded = generator.batch(["a", "b"], int, k=5, temperature=0.0)
+    assert len(lone.candidates) == len(crowded.candidates) == 3
+    assert crowded.usage.draft_tokens == 3 * 2

@@ -278,6 +278,7 @@ def test_the_model_is_found_or_the_choices_are_named():
     [
         ({"base_url": "localhost:8000"}, "must look like"),
         ({"base_url": "http://me:pw@127.0.0.1/v1"}, "no password"),
+        ({"base_url": ""}, "must look like"),
         ({"engine": "vllm"}, "needs a base URL"),
         ({"engine": "transformers", "base_url": "http://127.0.0.1"}, "takes no base URL"),
         ({"baseurl": "x"}, "no option `baseurl`"),

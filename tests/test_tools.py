@@ -159,7 +159,8 @@ def test_the_judges_of_tool_calls(category):
 
 
 @pytest.mark.parametrize(
-    ("draft", "calls"), [("It is 1.", 0), ("Use Count.", 1), ("An account.", 0)]
+    ("draft", "calls"),
+    [("It is 1.", 0), ("Use Count.", 1), ("An account.", 0), ("调用count工具", 1)],
 )
 def test_a_draft_that_names_no_tool_is_a_reply(draft, calls):
     eager = says(json.dumps(FORMS["count"]), '{"reply": "1"}')

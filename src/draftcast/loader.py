@@ -47,7 +47,7 @@ def load_engine(model: object = None, **options: Unpack[EngineOptions]) -> Engin
     name = os.fspath(model) if isinstance(model, str | os.PathLike) else None
     if (model is not None and name is None) != (options.get("tokenizer") is not None):
         raise InputError("A loaded transformers model and its `tokenizer` must be given together.")
-    if base_url := options.get("base_url"):
+    if (base_url := options.get("base_url")) is not None:
         from draftcast.engines.remote.engine import RemoteEngine
 
         return RemoteEngine(

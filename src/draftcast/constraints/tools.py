@@ -20,7 +20,7 @@ from draftcast.errors import ConstraintError
 from draftcast.files import parse_json
 
 Tool = Callable[..., Any] | Mapping[str, Any]
-_WORD = r"[^\W_]+"
+_WORD = r"[a-z0-9]+|[^\W_]"  # Some scripts put no blank between their own words and a name.
 _MODES = ("auto", "required", "none")
 
 

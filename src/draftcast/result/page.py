@@ -8,9 +8,9 @@ from draftcast.result.marks import END, SHADES, Mark, Panel, show
 
 # Colours are translucent and text keeps its own, so this suits any notebook's theme.
 _STYLE = """<style>
-.draftcast{display:grid;grid-template-columns:repeat(auto-fit,minmax(19em,1fr));gap:1.2em;
-font:14px/1.45 system-ui,sans-serif}
-.draftcast section{border:1px solid #8886;border-radius:8px;padding:0 1em 1em;min-width:0}
+.draftcast{display:flex;flex-wrap:wrap;gap:1.2em;font:14px/1.45 system-ui,sans-serif}
+.draftcast section{border:1px solid #8886;border-radius:8px;flex:1 1 22em;min-width:0;
+overflow-x:auto;padding:0 1em 1em}
 .draftcast h2{font-size:1.15em;margin:.8em 0 0}
 .draftcast h3{font-size:.8em;letter-spacing:.04em;margin:1.2em 0 .3em;opacity:.75;
 text-transform:uppercase}
@@ -23,10 +23,9 @@ overflow-wrap:anywhere;white-space:pre-wrap}
 .draftcast .s3{background:#e62828aa}
 .draftcast .wanted{border-bottom:2px solid}
 .draftcast table{border-collapse:collapse;width:100%}
-.draftcast th,.draftcast td{border-bottom:1px solid #8884;overflow-wrap:anywhere;padding:.2em .5em;
-text-align:left}
+.draftcast th,.draftcast td{border-bottom:1px solid #8884;padding:.2em .5em;text-align:left}
 .draftcast td{font-family:monospace}
-.draftcast .legend{grid-column:1/-1}.draftcast .legend span{padding:.1em .4em}
+.draftcast .legend{flex-basis:100%}.draftcast .legend span{padding:.1em .4em}
 </style>"""
 _PAGE = """<!doctype html>
 <html lang="en"><meta charset="utf-8">
