@@ -1,5 +1,6 @@
 import io
 import json
+import os
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,9 @@ from draftcast import Generator
 from draftcast.cli import main
 from draftcast.engines.embedded.engine import EmbeddedEngine
 from tests.toy import ToyRuntime, says
+
+# For PyTorch. The tests start many thread pools, and on a few cores each then waits for the others.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 SHARED = Path(__file__).parents[2] / "shared"
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"

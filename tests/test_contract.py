@@ -20,6 +20,7 @@ from draftcast import (
     InputError,
     OutputError,
     OutputText,
+    Prompts,
     PromptTooLongError,
     Regex,
     Tools,
@@ -55,9 +56,12 @@ def generator(request):
         options = {"base_url": URL}
         if request.param == "openai":
             local = stack.enter_context(Generator(SMALL_MODEL, context=1024))
-            options = {"base_url": stack.enter_context(serving(local))}
+            # Like a hosted API, it only masks, and adds no instruction of its own.
+            plain = {"method": "constrained", "prompts": Prompts(constrained="")}
+            options = {"base_url": stack.enter_context(serving(local, plain))}
         elif not SERVER:
-            options = {"model": SMALL_MODEL, "engine": request.param, "context": 1024}
+            model = f"{SMALL_MODEL}:F32" if request.param == "llama.cpp" else SMALL_MODEL
+            options = {"model": model, "engine": request.param, "context": 1024}
         generator = stack.enter_context(Generator(**options))
         assert generator.drafter.profile.engine == request.param
         yield generator
@@ -214,7 +218,7 @@ def test_the_tax_is_exact_or_null(generator):
         return
     with Generator(SMALL_MODEL, engine="transformers") as reference:
         expected = reference.generate(CAPITAL, output_type, **options)
-    # llama.cpp runs 8-bit weights here; vLLM and transformers run the same 32-bit ones.
-    slack = 0.25 if generator.projector.profile.engine == "llama.cpp" else 0.005
+    # All run the same 32-bit weights, but llama.cpp keeps its cache in 16 bits.
+    slack = 0.05 if generator.projector.profile.engine == "llama.cpp" else 0.005
     assert result.tax == pytest.approx(expected.tax, abs=slack)
     assert [t.favourite for t in result.tokens] == [t.favourite for t in expected.tokens]

@@ -77,6 +77,7 @@ def test_a_hosted_api_gets_an_object_and_only_standard_fields():
     assert (result.value, result.text, result.tax) == ('a"b', 'a"b', None)
     described = body["response_format"]["json_schema"]
     assert described["strict"]
+    assert body["messages"][-1]["content"].endswith('{"value": ...}')
     assert described["schema"]["required"] == ["value"]
     standard = (
         "model messages stream stream_options max_tokens temperature logprobs response_format"

@@ -137,6 +137,9 @@ class RemoteEngine:
         body = self._dialect.body(request, self._context)
         body |= self._format(request.constraint).fields if request.constraint else {}
         body |= {"model": self.profile.model, "messages": list(map(_turn, request.messages))}
+        if request.constraint and (path := self._format(request.constraint).path):
+            # The model must know of the wrapping, which an API may not show it or enforce.
+            body["messages"][-1]["content"] += f', inside JSON of this form: {{"{path[0]}": ...}}'
         if not is_budgeted:
             del body["max_tokens"]
         elif "max_tokens" in self._refused:
