@@ -2,14 +2,13 @@
 
 import csv
 import io
-import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from draftcast.batch.ledger import Ledger, Record
-from draftcast.batch.template import column_key
+from draftcast.batch.template import cell_text, column_key
 from draftcast.rows import ID_NAMES
 
 # Free keys could give each row columns of its own. Past this many, the value stays one JSON cell.
@@ -84,5 +83,5 @@ def _line(values: list[Any]) -> bytes:
 
 def _cell(value: Any) -> str:
     if not isinstance(value, str):
-        return "" if value is None else json.dumps(value, ensure_ascii=False)
+        return cell_text(value)
     return f"'{value}" if _FORMULA.match(value) and not _NUMBER.fullmatch(value) else value

@@ -27,22 +27,18 @@ class Template:
         cells = {column_key(name): value for name, value in row.items()}
         if missing := [name for name in self.columns if name not in cells]:
             raise InputError(f"The row has no `{missing[0]}`.")
-        if not any(_text(cells[name]).strip() for name in self.columns):
+        if not any(cell_text(cells[name]).strip() for name in self.columns):
             raise InputError(f"The row's `{self.columns[0]}` is empty.")
 
         def value(place: re.Match[str]) -> str:
             if not place[2]:
                 return place[0][1:-1]
-            return _text(row.get(place[2], cells[column_key(place[2])]))
+            return cell_text(row.get(place[2], cells[column_key(place[2])]))
 
         return _PLACE.sub(value, self.text)
 
 
-def _text(value: Any) -> str:
-    return (
-        value
-        if isinstance(value, str)
-        else ""
-        if value is None
-        else json.dumps(value, ensure_ascii=False)
-    )
+def cell_text(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    return "" if value is None else json.dumps(value, ensure_ascii=False)

@@ -3,7 +3,6 @@
 The format is ours and lives in the prompt, so it works whatever the chat template knows.
 """
 
-import json
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -208,7 +207,7 @@ def _entry(function: Function) -> str:
 def _read_call(call: object, offered: Mapping[str, Function]) -> ToolCall:
     match call:
         case {"name": str(name), "arguments": dict(arguments)} if name in offered:
-            text = json.dumps(arguments, ensure_ascii=False)
+            text = encode(arguments)
             try:
                 return ToolCall(name, offered[name].parse(text), text)
             except InvalidValueError as error:

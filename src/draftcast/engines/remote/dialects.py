@@ -12,7 +12,7 @@ from draftcast.constraints import Constraint
 from draftcast.constraints.gbnf import is_gbnf
 from draftcast.constraints.patterns import without_assertions
 from draftcast.constraints.schema.portable import Schema, is_strict, to_schema
-from draftcast.constraints.schema.shapes import Literals, Object, Value
+from draftcast.constraints.schema.shapes import Literals, Object, Value, encode
 from draftcast.engines.protocol import Prefill, Request
 from draftcast.errors import ConstraintError
 
@@ -207,7 +207,7 @@ def unwrap(text: str, path: tuple[str, ...], constraint: Constraint[Any]) -> str
     except (ValueError, LookupError, TypeError):
         return text
     is_bare = constraint.kind == "choice" and isinstance(value, str)
-    return value if is_bare else json.dumps(value, ensure_ascii=False)
+    return value if is_bare else encode(value)
 
 
 def _response_format(schema: Schema, strict: bool) -> Body:
