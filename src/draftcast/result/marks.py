@@ -45,6 +45,10 @@ class Panel:
         return self.error or ("Tax not measured" if tax is None else f"Tax {tax:.2f} nats")
 
     @property
+    def confidences(self) -> list[tuple[str, str]]:
+        return [(field or "/", f"{p:.2f}") for field, p in self.output.confidence.items()]
+
+    @property
     def overrides(self) -> list[tuple[str, str, str, str]]:
         """Written, wanted, feasible mass and running tax, wherever the mask mattered."""
         return [

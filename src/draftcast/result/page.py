@@ -75,7 +75,7 @@ def _section(panel: Panel) -> str:
         _table(
             "Confidence",
             ("Field", "Probability"),
-            [(k or "/", f"{v:.2f}") for k, v in output.confidence.items()],
+            panel.confidences,
         ),
         _table(
             "Interventions", ("Kind", "Detail"), [(i.kind, i.detail) for i in output.interventions]

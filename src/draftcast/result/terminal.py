@@ -38,9 +38,7 @@ def _parts(panel: Panel) -> Iterator[RenderableType]:
     yield text
     yield Text(f"\n{printable(panel.summary)}", "bold")
     yield from _table(("Written", "Wanted", "Mass", "Tax"), panel.overrides)
-    yield from _table(
-        ("Field", "Confidence"), [(k or "/", f"{v:.2f}") for k, v in output.confidence.items()]
-    )
+    yield from _table(("Field", "Confidence"), panel.confidences)
     yield from _table(("Intervention", ""), [(i.kind, i.detail) for i in output.interventions])
     if output.draft is not None:
         yield Text("Draft", "bold")
