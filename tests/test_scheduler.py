@@ -121,7 +121,7 @@ def test_a_long_prompt_does_not_stall_a_running_job():
 
     with running(model) as generator:
         asyncio.run(both(generator))
-        prefills = [feeds for feeds in generator.runtime.passes if len(feeds[-1].tokens) > 50]
+        prefills = [feeds for feeds in generator.runtime.passes if len(feeds[-1].tokens) > 30]
     assert len(prefills) > 25
     assert all(len(feeds) == 2 for feeds in prefills)
 

@@ -9,6 +9,7 @@ import torch
 
 from draftcast import Choice, Grammar, OutputError, Regex
 from draftcast.engines.embedded.decoding.step import Step
+from draftcast.engines.embedded.passes import Batching
 from tests.conftest import record
 from tests.toy import noise, running, says, turns, vocabulary, weights
 
@@ -55,13 +56,13 @@ def test_tokens_and_tax_are_the_same_with_and_without(output_type, temperature):
     passes = Counter()
     for seed in range(4):
         outcomes = []
-        for cost in (1, 0.4, 0):
-            with running(parrot(seed), WORDS, token_cost=cost) as generator:
+        for cost, saving in ((1, 0), (0.4, 0), (0, 0), (0.75, 1.25)):
+            with running(parrot(seed), WORDS, token_cost=cost, tile_saving=saving) as generator:
                 outcomes.append(
                     outcome(generator, output_type, temperature=temperature, seed=seed, **options)
                 )
                 passes[cost] += len(generator.runtime.passes)
-        assert outcomes[0] == outcomes[1] == outcomes[2]
+        assert outcomes[0] == outcomes[1] == outcomes[2] == outcomes[3]
     assert passes[0] < passes[1]
 
 
@@ -109,6 +110,50 @@ def test_a_busy_engine_guesses_less():
         return sum(max(0, feed.rows - 1) for feed in feeds) / count
 
     assert guesses(12) < guesses(1) / 2
+
+
+TILED = {"token_cost": 0.75, "tile_saving": 1.25, "sequences": 32}
+
+
+@pytest.mark.parametrize(
+    ("jobs", "wanted", "chances", "size"),
+    [
+        (1, 1, [0.4, 0.2, 0.1], 1),
+        (1, 1, [0.6, 0.4, 0.3, 0.2], 4),
+        (1, 1, [0.9] * 7, 8),
+        (2, 2, [0.4, 0.1], 4),
+        (3, 3, [0.0], 4),
+        (4, 4, [0.7] * 4, 4),
+        (5, 5, [0.3] * 3, 4),
+        (5, 5, [0.9] * 3, 8),
+        (7, 7, [0.6], 8),
+    ],
+)
+def test_a_pass_takes_whole_tiles(jobs, wanted, chances, size):
+    assert Batching(64, 48, 0.75, 1.25).best_size(jobs, 1, wanted, chances) == size
+
+
+@pytest.mark.parametrize("count", [3, 5, 6, 9])
+def test_jobs_that_sit_out_take_turns_and_give_the_same_output(count):
+    prompts = [f"{number}?" for number in range(count)]
+    options = {"max_tokens": 60, "temperature": 1.0, "seed": 0}
+
+    def endless(prompt, reply, vocabulary):
+        logits = noise(0)(prompt, reply, vocabulary)
+        logits[128:] = -99
+        return logits
+
+    with running(endless, token_cost=1) as generator:
+        expected = [result.text for result in generator.batch(prompts, **options)]
+    with running(endless, **TILED) as generator:
+        assert [result.text for result in generator.batch(prompts, **options)] == expected
+        passes = generator.runtime.passes
+    # From when the last job has started until the first has ended.
+    fed = [{feed.sequence for feed in feeds} for feeds in passes]
+    seen = [[n for n, now in enumerate(fed) if sequence in now] for sequence in set().union(*fed)]
+    steady = passes[max(turns[1] for turns in seen) : min(turns[-1] for turns in seen)]
+    assert all(sum(len(feed.tokens) for feed in feeds) % 4 == 0 for feeds in steady)
+    assert all(max(np.diff(turns)) <= 2 for turns in seen)
 
 
 @pytest.mark.parametrize("array", [np.asarray, torch.asarray])

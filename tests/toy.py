@@ -10,6 +10,7 @@ import numpy as np
 
 from draftcast import Generator
 from draftcast.engines.embedded.engine import EmbeddedEngine
+from draftcast.engines.embedded.passes import Batching
 from draftcast.engines.embedded.vocabulary import Vocabulary
 from draftcast.engines.protocol import Profile
 
@@ -57,12 +58,13 @@ class ToyRuntime:
         sequences=8,
         can_trim=True,
         token_cost=0.4,
+        tile_saving=0.0,
         **settings,
     ):
         self.model = model
         self.vocabulary = vocabulary(words, **settings)
         self.context, self.sequences, self.can_trim = context, sequences, can_trim
-        self.batch_tokens, self.token_cost = 64, token_cost
+        self.batching = Batching(64, 48, token_cost, tile_saving)
         self.profile = Profile("toy", "toy", "toy", 1000)
         self.passes = []
         self.prompts = []
@@ -76,7 +78,8 @@ class ToyRuntime:
         return sum(len(feed.tokens) for feeds in self.passes for feed in feeds)
 
     def forward(self, feeds):
-        assert 0 < sum(len(feed.tokens) for feed in feeds) <= self.batch_tokens
+        most = self.batching.tokens if len(feeds) == 1 else self.batching.mixed_tokens
+        assert 0 < sum(len(feed.tokens) for feed in feeds) <= most
         self.passes.append(feeds)
         for feed in feeds:
             cells, text = self._cache[feed.sequence], self._texts[feed.sequence]

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any, Protocol
 
+from draftcast.engines.embedded.passes import Batching
 from draftcast.engines.embedded.vocabulary import Vocabulary
 from draftcast.engines.protocol import Profile
 from draftcast.errors import ModelError
@@ -12,10 +14,6 @@ Logits = Any  # A vector of 32-bit floats: a NumPy array, or a PyTorch tensor on
 
 DEFAULT_CONTEXT = 8192
 SEQUENCES = 32
-# A CPU is saturated by 64 tokens, and a short pass keeps streams and Ctrl-C responsive.
-CPU_BATCH, GPU_BATCH = 64, 512
-# What one more token adds to a pass of one token. The GPU's figure is a cautious guess.
-CPU_TOKEN_COST, GPU_TOKEN_COST = 0.5, 0.05
 
 
 @dataclass(frozen=True)
@@ -35,8 +33,7 @@ class Runtime(Protocol):
     profile: Profile
     context: int  # Tokens in the cache, which all sequences share. Forked tokens count once.
     sequences: int
-    batch_tokens: int  # The most tokens in one forward pass.
-    token_cost: float  # What each token after the first adds to a pass, which costs 1.
+    batching: Batching
     can_trim: bool  # If not, a sequence can only be forked whole and trimmed to nothing.
 
     def forward(self, feeds: Sequence[Feed]) -> list[Logits]:
@@ -48,6 +45,14 @@ class Runtime(Protocol):
     def trim(self, sequence: int, length: int) -> None: ...
 
     def close(self) -> None: ...
+
+
+def logit_rows(feeds: Sequence[Feed]) -> list[int]:
+    """Which of the feeds' tokens, laid end to end, need logits."""
+    ends = accumulate(len(feed.tokens) for feed in feeds)
+    return [
+        row for feed, end in zip(feeds, ends, strict=True) for row in range(end - feed.rows, end)
+    ]
 
 
 def choose_context(asked: int | None, trained: int) -> int:

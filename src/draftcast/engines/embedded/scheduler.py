@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from draftcast.engines.embedded.cache import PrefixCache, Slot, common_prefix
+from draftcast.engines.embedded.passes import Guess
 from draftcast.engines.embedded.runtime import Feed, Logits, Runtime
 from draftcast.errors import EngineError
 
@@ -24,18 +25,19 @@ class Job:
     """`steps` yields all that should follow the prompt, and is sent the logits after that.
 
     It may yield a shorter or different list than last time: that is how it looks ahead and
-    takes tokens back. `propose` guesses what it will add next, given the price of a guess.
+    takes tokens back. `propose` guesses the tokens that it will add next.
     """
 
     prompt: list[int]
     budget: int
     steps: Generator[list[int], Logits, None]
-    propose: Callable[[float], list[int]]
+    propose: Callable[[], list[Guess]]
     on_done: Callable[[BaseException | None], None]
     is_follow_up: bool = False
     expects_follow_up: bool = False
     cached_tokens: int = 0
     cancelled: bool = False
+    rested_at: int = 0  # The last pass that it sat out.
     wanted: list[int] = field(default_factory=list)
 
     @property
@@ -146,12 +148,17 @@ class Scheduler:
             self._cache.release(slot)
             self._waiting.appendleft(youngest)
             feeds = self._plan()
-        self._speculate(feeds)
+        self._resize(feeds)
         for job, feed in feeds.items():
             self._cache.extend(self._running[job], feed.tokens)
         rows = iter(self._runtime.forward(list(feeds.values())))
         for job, feed in feeds.items():
             self._advance(job, list(islice(rows, feed.rows)))
+
+    @property
+    def _room(self) -> int:
+        batching = self._runtime.batching
+        return batching.tokens if len(self._running) == 1 else batching.mixed_tokens
 
     def _plan(self) -> dict[Job, Feed]:
         """Decoding jobs go first, and prompts take what is left.
@@ -162,7 +169,7 @@ class Scheduler:
         for job, slot in self._running.items():
             self._cache.trim(slot, self._cache.reusable(slot, job.wanted))
             unread[job] = len(job.wanted) - len(slot.tokens)
-        room = self._runtime.batch_tokens
+        room = self._room
         feeds = {}
         for job in sorted(unread, key=lambda j: unread[j] if self._passes % 2 else unread[j] > 1):
             slot = self._running[job]
@@ -172,19 +179,31 @@ class Scheduler:
                 room -= len(tokens)
         return feeds
 
-    def _speculate(self, feeds: dict[Job, Feed]) -> None:
-        """Add guesses to the feeds, in room that nobody else wants."""
-        cost, jobs = self._runtime.token_cost, len(self._running)
-        # A guess pays if it is likelier to be right than this: its cost, over that of a token
-        # decoded plainly. The more jobs share a pass, the less there is to save.
-        price = cost * jobs / (1 + cost * (jobs - 1))
-        if price >= 1 or not self._runtime.can_trim:
-            return
-        for job, feed in feeds.items():
-            room = self._runtime.batch_tokens - _size(feeds)
-            guess = job.propose(price)[:room] if feed.rows else []
-            if guess and self._cache.make_room(_size(feeds) + len(guess)):
-                feeds[job] = replace(feed, tokens=[*feed.tokens, *guess], rows=1 + len(guess))
+    def _resize(self, feeds: dict[Job, Feed]) -> None:
+        """Bring the pass to its best size: add guesses, or let some jobs sit it out in turn."""
+        wanted = _size(feeds)
+        guesses = self._guesses(feeds)[: self._room - wanted] if wanted < self._room else []
+        size = self._runtime.batching.best_size(
+            jobs=len(self._running),
+            least=1 if wanted == len(feeds) else wanted,
+            wanted=wanted,
+            chances=[guess.chance for _, guess in guesses],
+        )
+        if size < wanted:
+            for job in sorted(feeds, key=lambda job: job.rested_at)[: wanted - size]:
+                job.rested_at = self._passes
+                del feeds[job]
+        elif self._cache.make_room(size):
+            for job, guess in guesses[: size - wanted]:
+                feed = feeds[job]
+                feeds[job] = replace(feed, tokens=[*feed.tokens, guess.token], rows=feed.rows + 1)
+
+    def _guesses(self, feeds: dict[Job, Feed]) -> list[tuple[Job, Guess]]:
+        """The likeliest first. The last is blind, since even that can complete a tile."""
+        jobs = [job for job, feed in feeds.items() if feed.rows and self._runtime.can_trim]
+        guesses = [(job, guess) for job in jobs for guess in job.propose()]
+        guesses += [(job, Guess(job.wanted[-1], 0.0)) for job in jobs[:1]]
+        return sorted(guesses, key=lambda pair: -pair[1].chance)
 
     def _advance(self, job: Job, rows: list[Logits]) -> None:
         """Each row serves only if the job has come to want the very tokens that it follows."""

@@ -10,6 +10,7 @@ from draftcast.engines.embedded.decoding.loops import find_loop
 from draftcast.engines.embedded.decoding.mending import Mender
 from draftcast.engines.embedded.decoding.speculation import Speculator
 from draftcast.engines.embedded.decoding.writer import OutOfRoomError, Steps, Writer
+from draftcast.engines.embedded.passes import Guess
 from draftcast.engines.embedded.vocabulary import Vocabulary
 from draftcast.engines.protocol import Finish, Request, Rewind, Token
 
@@ -35,10 +36,10 @@ class Decoder:
         self._speculator = Speculator(self.writer, conversation)
         self._is_plain_step = False  # Mending and closing write what no source predicts.
 
-    def propose(self, price: float) -> list[int]:
+    def propose(self) -> list[Guess]:
         if not self._is_plain_step:
             return []
-        return self._speculator.propose(price)[: self.limit - len(self.writer.ids)]
+        return self._speculator.propose()[: self.limit - len(self.writer.ids)]
 
     def run(self) -> Steps[None]:
         request, writer = self._request, self.writer

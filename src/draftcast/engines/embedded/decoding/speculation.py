@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from draftcast.engines.embedded.decoding.writer import Writer
+from draftcast.engines.embedded.passes import Guess
 
 MOST_GUESSED = 7
 _BYTES_AHEAD = 64
@@ -43,20 +44,17 @@ class Speculator:
     def _escaped(self) -> bytes:
         return json.dumps(self._conversation, ensure_ascii=False).encode()
 
-    def propose(self, price: float) -> list[int]:
-        """Tokens for as long as the chance that all are right is above `price`."""
+    def propose(self) -> list[Guess]:
         self._learn()
         writer = self._writer
         self._guessed_at, self._guess = len(writer.ids), list(self._continuation())
         if writer.mask:
             del self._guess[writer.mask.allows([token for token, _ in self._guess]) :]
-        tokens, chance = [], 1.0
+        guesses, chance = [], 1.0
         for token, kind in self._guess:
             chance *= self._hits[kind] / self._tries[kind]
-            if chance <= price:
-                break
-            tokens.append(token)
-        return tokens
+            guesses.append(Guess(token, chance))
+        return guesses
 
     def _learn(self) -> None:
         """The output shows whether the last guess was right, even if it was not worth feeding."""

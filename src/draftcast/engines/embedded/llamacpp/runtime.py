@@ -14,20 +14,29 @@ import psutil
 
 from draftcast.engines.embedded.llamacpp.log import listening
 from draftcast.engines.embedded.llamacpp.tokens import read_vocabulary
+from draftcast.engines.embedded.passes import CPU, GPU, Batching
 from draftcast.engines.embedded.runtime import (
-    CPU_BATCH,
-    CPU_TOKEN_COST,
-    GPU_BATCH,
-    GPU_TOKEN_COST,
     SEQUENCES,
     Feed,
     Logits,
     choose_context,
+    logit_rows,
 )
 from draftcast.engines.protocol import Profile
 from draftcast.errors import EngineError, ModelError
 
 _SAMPLED_BYTES = 1 << 16
+# From 64 tokens on, attention takes a kernel that multiplies each of them with the cells of every
+# sequence in the pass. That is fast for one sequence, and doubles the time of a mixed pass.
+_MIXED_TOKENS = 48
+# These weights are repacked and multiplied with four tokens at a time; any left over go singly,
+# so three tokens take longer than four.
+_REPACKED = (
+    llama_cpp.LLAMA_FTYPE_MOSTLY_Q4_0,
+    llama_cpp.LLAMA_FTYPE_MOSTLY_Q4_K_S,
+    llama_cpp.LLAMA_FTYPE_MOSTLY_Q4_K_M,
+    llama_cpp.LLAMA_FTYPE_MOSTLY_IQ4_NL,
+)
 
 
 class LlamaCppRuntime:
@@ -37,11 +46,10 @@ class LlamaCppRuntime:
         llama_cpp.llama_backend_init()
         on_gpu = llama_cpp.llama_supports_gpu_offload()
         self.sequences = SEQUENCES
-        self.batch_tokens = GPU_BATCH if on_gpu else CPU_BATCH
-        self.token_cost = GPU_TOKEN_COST if on_gpu else CPU_TOKEN_COST
         with ExitStack() as resources:
             model = _load_model(path, on_gpu)
             resources.callback(llama_cpp.llama_model_free, model)
+            self.batching = GPU if on_gpu else _cpu_batching(model)
             vocabulary = read_vocabulary(model)
             self._encode: Callable[[str], list[int]] | None = vocabulary.encode
             self._lock = threading.Lock()
@@ -55,7 +63,7 @@ class LlamaCppRuntime:
             self._handle = self._create_context(model, threads or physical_cores())
             resources.callback(llama_cpp.llama_free, self._handle)
             self._memory = llama_cpp.llama_get_memory(self._handle)
-            self._batch = llama_cpp.llama_batch_init(self.batch_tokens, 0, 1)
+            self._batch = llama_cpp.llama_batch_init(self.batching.tokens, 0, 1)
             resources.callback(llama_cpp.llama_batch_free, self._batch)
             self._resources = resources.pop_all()
 
@@ -64,7 +72,7 @@ class LlamaCppRuntime:
     ) -> llama_cpp.llama_context_p:
         params = llama_cpp.llama_context_default_params()
         params.n_ctx = self.context
-        params.n_batch = params.n_ubatch = self.batch_tokens
+        params.n_batch = params.n_ubatch = self.batching.tokens
         params.n_seq_max = self.sequences
         params.n_threads = params.n_threads_batch = threads
         params.kv_unified = True  # One pool, in which a fork copies nothing.
@@ -84,7 +92,6 @@ class LlamaCppRuntime:
 
     def forward(self, feeds: Sequence[Feed]) -> list[Logits]:
         batch, size = self._batch, 0
-        rows: list[int] = []
         for feed in feeds:
             for position, token in enumerate(feed.tokens, feed.position):
                 batch.token[size] = token
@@ -93,7 +100,7 @@ class LlamaCppRuntime:
                 batch.seq_id[size][0] = feed.sequence
                 batch.logits[size] = False
                 size += 1
-            rows += range(size - feed.rows, size)
+        rows = logit_rows(feeds)
         for row in rows:
             batch.logits[row] = True
         batch.n_tokens = size
@@ -139,6 +146,13 @@ def _load_model(path: Path, on_gpu: bool) -> llama_cpp.llama_model_p:
     if not model:
         raise ModelError(f"llama.cpp cannot load {path}: {' '.join(errors[:1])}")
     return model
+
+
+def _cpu_batching(model: llama_cpp.llama_model_p) -> Batching:
+    batching = replace(CPU, mixed_tokens=_MIXED_TOKENS)
+    if llama_cpp.llama_model_ftype(model) in _REPACKED:
+        return replace(batching, token_cost=0.75, tile_saving=1.25)
+    return batching
 
 
 def _identify(path: Path) -> str:

@@ -10,7 +10,7 @@ import torch
 from transformers import DynamicCache
 
 from draftcast.engines.embedded.pytorch.model import Model
-from draftcast.engines.embedded.runtime import SEQUENCES, Feed, Logits
+from draftcast.engines.embedded.runtime import SEQUENCES, Feed, Logits, logit_rows
 
 _GROWTH = 512
 _LAYER_TYPES = {"full_attention", "sliding_attention"}
@@ -72,16 +72,11 @@ class PooledCache:
         visible = self._owned[sequences]
         size = self._pool.size = int(visible.any(0).nonzero()[-1]) + 1
         self._pool.targets = cells
-        rows: list[int] = []
-        end = 0
-        for feed in feeds:
-            end += len(feed.tokens)
-            rows += range(end - feed.rows, end)
         distances = positions[:, None] - self._positions[:size]
         logits, _ = self._model.run(
             tokens,
             self._pool,
-            rows,
+            logit_rows(feeds),
             position_ids=positions[None].to(self._model.device),
             attention_mask=self._masks(visible[:, :size] & (distances >= 0), distances),
         )

@@ -2,20 +2,18 @@
 
 import hashlib
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import torch
 
+from draftcast.engines.embedded.passes import CPU, GPU
 from draftcast.engines.embedded.pytorch.model import Model
 from draftcast.engines.embedded.pytorch.pooled import PooledCache
 from draftcast.engines.embedded.pytorch.separate import SeparateCaches
 from draftcast.engines.embedded.pytorch.tokens import read_vocabulary
 from draftcast.engines.embedded.runtime import (
-    CPU_BATCH,
-    CPU_TOKEN_COST,
     DEFAULT_CONTEXT,
-    GPU_BATCH,
-    GPU_TOKEN_COST,
     SEQUENCES,
     Feed,
     Logits,
@@ -36,15 +34,14 @@ class TransformersRuntime:
         trained = getattr(model.config, "max_position_embeddings", None)
         self.context = choose_context(context, trained or context or DEFAULT_CONTEXT)
         self.sequences = SEQUENCES
-        on_cpu = model.device.type == "cpu"
-        self.token_cost = CPU_TOKEN_COST if on_cpu else GPU_TOKEN_COST
+        self.batching = CPU if model.device.type == "cpu" else GPU
         self._cache: PooledCache | SeparateCaches
         if PooledCache.suits(model) and _pools_rightly(model, expected):
             self._cache = PooledCache(model, self.context)
-            self.batch_tokens = CPU_BATCH if on_cpu else GPU_BATCH
         else:
             self._cache = SeparateCaches(model)
-            self.batch_tokens = self.context  # After its first chunk, a prompt is read singly.
+            # After its first chunk, a prompt is read singly.
+            self.batching = replace(self.batching, tokens=self.context, mixed_tokens=self.context)
         self.can_trim = self._cache.can_trim
 
     def forward(self, feeds: Sequence[Feed]) -> list[Logits]:
