@@ -7,7 +7,7 @@ import pytest
 from draftcast import Regex
 from draftcast.result.marks import END, Panel
 from tests.conftest import record
-from tests.toy import generate, says, turns
+from tests.toy import generate, says, turns, weights
 
 MARKUP = "</pre><script>alert(1)</script><img src=x onerror='y'>&amp;[red]"
 
@@ -31,6 +31,16 @@ def test_marks_keep_characters_whole_and_add_up_to_the_tax():
     marks = Panel("", result).marks
     assert [(m.text, m.wanted, m.shade) for m in marks[:2]] == [("天", None, 0), ("a", "b", 3)]
     assert (marks[-1].text, marks[-1].tax) == (END, pytest.approx(result.tax))
+
+
+def test_a_sampled_token_is_not_marked_as_overridden():
+    def even(prompt, reply, vocabulary):
+        return weights(vocabulary, {"a": 0.5, "b": 0.4, "c": 0.1})
+
+    result = generate(even, Regex("[ab]{20}b"), mend=False, temperature=1.0, seed=0)
+    marks = Panel("", result).marks
+    assert "b" in result.text[:20]
+    assert [mark.wanted for mark in marks[:21]] == [None] * 20 + ["a"]
 
 
 def test_the_terminal_and_the_page_show_both_runs_with_markup_as_text(cli, tmp_path, monkeypatch):

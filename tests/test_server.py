@@ -202,12 +202,12 @@ def test_structured_outputs(parrot, outputs):
 
 def test_seeds_repeat_and_choices_differ():
     with client_for(noise()) as client:
-        first, second = (
-            [c.message.content for c in chat(client, n=3, seed=5, max_tokens=9).choices]
-            for _ in "ab"
+        first, second, neighbour = (
+            [c.message.content for c in chat(client, n=3, seed=seed, max_tokens=9).choices]
+            for seed in (5, 5, 6)
         )
     assert first == second
-    assert len(set(first)) == 3
+    assert len(set(first + neighbour)) == 6
 
 
 @pytest.mark.parametrize(

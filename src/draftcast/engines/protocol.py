@@ -68,7 +68,7 @@ class Token:
     # Of the unmasked model. Where `log_mass` is None it is as the server gives it, maybe masked.
     logprob: float | None = None
     log_mass: float | None = None  # Log of the feasible mass: the probability of allowed tokens.
-    favourite: bytes | None = None  # What the model would have chosen without the mask.
+    favourite: bytes | None = None  # What the model was kept from choosing; else `data`.
 
     @property
     def feasible_mass(self) -> float | None:

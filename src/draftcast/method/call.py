@@ -33,6 +33,11 @@ class _Outcome:
     error: OutputError | EngineError | None = None
 
 
+def derive_seed(seed: int, index: int) -> int:
+    """Not seed + index: calls with neighbouring seeds would share samples."""
+    return random.Random(f"{seed} {index}").getrandbits(31)
+
+
 async def check(projector: Engine, constraint: Constraint[Any] | None, settings: Settings) -> None:
     """Refuse, before any draft, what cannot be honoured."""
     profile = projector.profile
@@ -214,8 +219,7 @@ class Call:
             self._constraint,
             temperature=temperature,
             top_p=settings.top_p,
-            # Not seed + index: calls with neighbouring seeds would share candidates.
-            seed=None if seed is None else random.Random(f"{seed} {index}").getrandbits(31),
+            seed=None if seed is None else derive_seed(seed, index),
             mend=settings.mend,
             close_at_limit=settings.on_limit == "close",
             measure_tax=bool(self._constraint)

@@ -10,7 +10,7 @@ from draftcast.concurrency import cancel_all
 from draftcast.constraints import Constraint, ToolCall, ToolReply, compile_constraint
 from draftcast.errors import InputError, OutputError, TruncatedError
 from draftcast.generator import Generator
-from draftcast.method.call import DIVERSE_TEMPERATURE
+from draftcast.method.call import DIVERSE_TEMPERATURE, derive_seed
 from draftcast.method.conversation import Prompt
 from draftcast.method.options import Options, Settings
 from draftcast.result import DraftText, OutputText, Result, Usage
@@ -69,8 +69,8 @@ class Worker:
         tasks = []
         for index in range(work.n):
             own = options.copy()
-            if (seed := own.get("seed")) is not None:
-                own["seed"] = seed + index
+            if index and (seed := own.get("seed")) is not None:
+                own["seed"] = derive_seed(seed, index)
             tasks.append(asyncio.create_task(self._answer(work, index, constraint, own, events)))
             tasks[-1].add_done_callback(events.put_nowait)
         try:

@@ -4,6 +4,7 @@ Its log-probabilities follow the mask: log q. Scoring the same token ids as a pr
 unmasked log p, and the feasible mass is p / q.
 """
 
+import math
 from collections.abc import Mapping
 from itertools import islice
 
@@ -11,6 +12,8 @@ from draftcast.engines.protocol import Token
 from draftcast.engines.remote.connection import Connection
 from draftcast.engines.remote.reply import Reply
 from draftcast.errors import EngineError
+
+_ROUNDING = 0.02
 
 
 async def score(
@@ -26,10 +29,12 @@ async def score(
     for token, steps in zip(reply.tokens, reply.steps, strict=True):
         tables = list(islice(positions, steps))
         logprob = sum(table[str(chosen)]["logprob"] for chosen, table in tables)
+        log_mass = min(0.0, logprob - (token.logprob or 0.0))
         favourite = token.data
         if tables and tables[0][1][str(tables[0][0])]["rank"] != 1:
             best = min(tables[0][1].values(), key=lambda entry: entry["rank"])
-            favourite = best["decoded_token"].encode()
-        log_mass = min(0.0, logprob - (token.logprob or 0.0))
+            # Had it been forbidden, the mask would have taken its probability at least.
+            if math.exp(log_mass) + math.exp(best["logprob"]) <= 1 + _ROUNDING:
+                favourite = best["decoded_token"].encode()
         tokens.append(Token(token.data, logprob, log_mass, favourite))
     return tokens

@@ -62,7 +62,8 @@ class Decoder:
             step = yield from writer.look()
             self._is_plain_step = False
             if not (self._mender and (yield from self._mender.before(step))):
-                writer.put(step, step.choose(request.temperature, request.top_p, self._random))
+                token = step.choose(request.temperature, request.top_p, self._random)
+                writer.put(step, token, is_drawn=True)
             if self._mender:
                 yield from self._mender.after()
             if len(writer.ids) > self.limit:

@@ -70,8 +70,10 @@ class Writer:
             raise OutOfRoomError
         return (yield ids)
 
-    def put(self, step: Step, token: int) -> None:
-        data, favourite = self.vocabulary.data(token), self.vocabulary.data(step.favourite)
+    def put(self, step: Step, token: int, *, is_drawn: bool = False) -> None:
+        """A drawn token overrules no favourite that could have been drawn in its place."""
+        wanted = token if is_drawn and step.allows(step.favourite) else step.favourite
+        data, favourite = self.vocabulary.data(token), self.vocabulary.data(wanted)
         self.append(token, Token(data, float(step.logprobs[token]), step.log_mass, favourite))
 
     def append(self, token: int, record: Token) -> None:
