@@ -35,7 +35,7 @@ def test_marks_keep_characters_whole_and_add_up_to_the_tax():
 
 def test_a_sampled_token_is_not_marked_as_overridden():
     def even(prompt, reply, vocabulary):
-        return weights(vocabulary, {"a": 0.5, "b": 0.4, "c": 0.1})
+        return weights(vocabulary, {"a": 0.5, "b": 0.4}, rest=0.0001)
 
     result = generate(even, Regex("[ab]{20}b"), mend=False, temperature=1.0, seed=0)
     marks = Panel("", result).marks
