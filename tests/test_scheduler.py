@@ -63,6 +63,8 @@ def test_a_follow_up_uses_the_sampled_tokens_not_their_canonical_spelling():
         {"sequences": 2},
         {"can_trim": False},
         {"can_trim": False, "context": 400},
+        {"mixes": False},
+        {"mixes": False, "context": 400, "token_cost": 0.75, "tile_saving": 1.25},
     ],
     ids=str,
 )
@@ -103,7 +105,8 @@ def test_a_waiting_prompt_does_not_push_out_a_finished_draft():
             assert result.usage.cached_tokens > 600
 
 
-def test_a_long_prompt_does_not_stall_a_running_job():
+@pytest.mark.parametrize("mixes", [True, False])
+def test_a_long_prompt_does_not_stall_a_running_job(mixes):
     arrived = threading.Event()
 
     def model(prompt, reply, vocabulary):
@@ -119,11 +122,12 @@ def test_a_long_prompt_does_not_stall_a_running_job():
         arrived.set()
         await asyncio.gather(short, long)
 
-    with running(model) as generator:
+    with running(model, mixes=mixes, token_cost=1) as generator:
         asyncio.run(both(generator))
-        prefills = [feeds for feeds in generator.runtime.passes if len(feeds[-1].tokens) > 30]
-    assert len(prefills) > 25
-    assert all(len(feeds) == 2 for feeds in prefills)
+        ends = [feed.tokens[-1] for feeds in generator.runtime.passes for feed in feeds]
+    order = "".join(chr(token) for token in ends if chr(token) in "xy")
+    assert order.count("y") > 25
+    assert "yy" not in order
 
 
 class Endless:
@@ -231,7 +235,8 @@ def test_an_output_that_fills_the_context_is_an_error():
         generator.generate("?", Regex("[a-z]{500}"), method="constrained")
 
 
-def test_a_short_prompt_overtakes_a_long_one_that_came_first():
+@pytest.mark.parametrize("mixes", [True, False])
+def test_a_short_prompt_overtakes_a_long_one_that_came_first(mixes):
     arrived = threading.Event()
 
     async def both(generator):
@@ -242,7 +247,7 @@ def test_a_short_prompt_overtakes_a_long_one_that_came_first():
         arrived.set()
         await asyncio.gather(short, long)
 
-    with running(says("")) as generator:
+    with running(says(""), mixes=mixes) as generator:
         forward = generator.runtime.forward
         generator.runtime.forward = lambda feeds: arrived.wait(60) and forward(feeds)
         asyncio.run(both(generator))

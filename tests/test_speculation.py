@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ import torch
 from draftcast import Choice, Grammar, OutputError, Regex
 from draftcast.engines.embedded.decoding.step import Step
 from draftcast.engines.embedded.passes import Batching
-from tests.conftest import record
+from tests.conftest import eventually, record
 from tests.toy import noise, running, says, turns, vocabulary, weights
 
 WORDS = ["name", '":', '{"', '",', " the", "ing", "12", "ab", "\\n", '"}']
@@ -112,7 +113,7 @@ def test_a_busy_engine_guesses_less():
     assert guesses(12) < guesses(1) / 2
 
 
-TILED = {"token_cost": 0.75, "tile_saving": 1.25, "sequences": 32}
+TILED = {"mixes": False, "token_cost": 0.75, "tile_saving": 1.25, "sequences": 32}
 
 
 @pytest.mark.parametrize(
@@ -130,7 +131,7 @@ TILED = {"token_cost": 0.75, "tile_saving": 1.25, "sequences": 32}
     ],
 )
 def test_a_pass_takes_whole_tiles(jobs, wanted, chances, size):
-    assert Batching(64, 48, 0.75, 1.25).best_size(jobs, 1, wanted, chances) == size
+    assert Batching(64, 0.75, 1.25).best_size(jobs, 1, wanted, chances) == size
 
 
 @pytest.mark.parametrize("count", [3, 5, 6, 9])
@@ -146,14 +147,18 @@ def test_jobs_that_sit_out_take_turns_and_give_the_same_output(count):
     with running(endless, token_cost=1) as generator:
         expected = [result.text for result in generator.batch(prompts, **options)]
     with running(endless, **TILED) as generator:
+        runtime, forward = generator.runtime, generator.runtime.forward
+
+        def once_all_have_arrived(feeds):
+            eventually(lambda: runtime.passes or generator.engine.scheduler.load == count)
+            return forward(feeds)
+
+        runtime.forward = once_all_have_arrived
         assert [result.text for result in generator.batch(prompts, **options)] == expected
-        passes = generator.runtime.passes
-    # From when the last job has started until the first has ended.
-    fed = [{feed.sequence for feed in feeds} for feeds in passes]
-    seen = [[n for n, now in enumerate(fed) if sequence in now] for sequence in set().union(*fed)]
-    steady = passes[max(turns[1] for turns in seen) : min(turns[-1] for turns in seen)]
+    steady = runtime.passes[3 * count : 3 * count + 25]  # All prompts are read; no job has ended.
     assert all(sum(len(feed.tokens) for feed in feeds) % 4 == 0 for feeds in steady)
-    assert all(max(np.diff(turns)) <= 2 for turns in seen)
+    for pair in pairwise(steady):
+        assert len({feed.sequence for feeds in pair for feed in feeds}) == count
 
 
 @pytest.mark.parametrize("array", [np.asarray, torch.asarray])

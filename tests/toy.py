@@ -9,8 +9,9 @@ from contextlib import contextmanager
 import numpy as np
 
 from draftcast import Generator
+from draftcast.engines.embedded.decoding.speculation import MOST_GUESSED
 from draftcast.engines.embedded.engine import EmbeddedEngine
-from draftcast.engines.embedded.passes import Batching
+from draftcast.engines.embedded.passes import TILE, Batching
 from draftcast.engines.embedded.vocabulary import Vocabulary
 from draftcast.engines.protocol import Profile
 
@@ -59,12 +60,13 @@ class ToyRuntime:
         can_trim=True,
         token_cost=0.4,
         tile_saving=0.0,
+        mixes=True,
         **settings,
     ):
         self.model = model
         self.vocabulary = vocabulary(words, **settings)
         self.context, self.sequences, self.can_trim = context, sequences, can_trim
-        self.batching = Batching(64, 48, token_cost, tile_saving)
+        self.batching = Batching(64, token_cost, tile_saving, mixes)
         self.profile = Profile("toy", "toy", "toy", 1000)
         self.passes = []
         self.prompts = []
@@ -78,8 +80,9 @@ class ToyRuntime:
         return sum(len(feed.tokens) for feeds in self.passes for feed in feeds)
 
     def forward(self, feeds):
-        most = self.batching.tokens if len(feeds) == 1 else self.batching.mixed_tokens
-        assert 0 < sum(len(feed.tokens) for feed in feeds) <= most
+        sizes = [len(feed.tokens) for feed in feeds]
+        assert 0 < sum(sizes) <= self.batching.tokens
+        assert self.batching.mixes or len(feeds) == 1 or max(sizes) <= TILE + MOST_GUESSED + 1
         self.passes.append(feeds)
         for feed in feeds:
             cells, text = self._cache[feed.sequence], self._texts[feed.sequence]

@@ -21,10 +21,10 @@ class Batching:
     should give the same output on a busy machine.
     """
 
-    tokens: int  # The most in a pass that reads one sequence.
-    mixed_tokens: int  # The most in a pass that several share.
+    tokens: int  # The most in one pass.
     token_cost: float  # What each token after the first adds.
     tile_saving: float = 0.0  # What is saved on each whole `TILE` of tokens.
+    mixes: bool = True  # If not, a prompt is read in passes of its own.
 
     def cost(self, size: int) -> float:
         return 1 + self.token_cost * (size - 1) - self.tile_saving * (size // TILE)
@@ -47,5 +47,5 @@ class Batching:
 
 
 # A CPU is saturated by 64 tokens, and a short pass keeps streams and Ctrl-C responsive.
-CPU = Batching(64, 64, 0.5)
-GPU = Batching(512, 512, 0.05)  # The cost is a cautious guess.
+CPU = Batching(64, 0.5)
+GPU = Batching(512, 0.05)  # The cost is a cautious guess.

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from draftcast.engines.embedded.cache import PrefixCache, Slot, common_prefix
-from draftcast.engines.embedded.passes import Guess
+from draftcast.engines.embedded.passes import TILE, Guess
 from draftcast.engines.embedded.runtime import Feed, Logits, Runtime
 from draftcast.errors import EngineError
 
@@ -155,13 +155,8 @@ class Scheduler:
         for job, feed in feeds.items():
             self._advance(job, list(islice(rows, feed.rows)))
 
-    @property
-    def _room(self) -> int:
-        batching = self._runtime.batching
-        return batching.tokens if len(self._running) == 1 else batching.mixed_tokens
-
     def _plan(self) -> dict[Job, Feed]:
-        """Decoding jobs go first, and prompts take what is left.
+        """Decoding jobs go first, and prompts take what is left, or else every other pass.
 
         The oldest prompt and the shortest take turns, so a long one neither stalls nor starves.
         """
@@ -169,9 +164,17 @@ class Scheduler:
         for job, slot in self._running.items():
             self._cache.trim(slot, self._cache.reusable(slot, job.wanted))
             unread[job] = len(job.wanted) - len(slot.tokens)
-        room = self._room
-        feeds = {}
-        for job in sorted(unread, key=lambda j: unread[j] if self._passes % 2 else unread[j] > 1):
+        decoding = [job for job in unread if unread[job] <= TILE]
+        reading = [job for job in unread if unread[job] > TILE]
+        if self._passes // 2 % 2:
+            reading.sort(key=unread.__getitem__)
+        batching = self._runtime.batching
+        if batching.mixes:
+            jobs = decoding + reading
+        else:
+            jobs = decoding if decoding and (self._passes % 2 or not reading) else reading[:1]
+        feeds, room = {}, batching.tokens
+        for job in jobs:
             slot = self._running[job]
             start = len(slot.tokens)
             if tokens := job.wanted[start : start + room]:
@@ -181,10 +184,10 @@ class Scheduler:
 
     def _resize(self, feeds: dict[Job, Feed]) -> None:
         """Bring the pass to its best size: add guesses, or let some jobs sit it out in turn."""
-        wanted = _size(feeds)
-        guesses = self._guesses(feeds)[: self._room - wanted] if wanted < self._room else []
-        size = self._runtime.batching.best_size(
-            jobs=len(self._running),
+        batching, wanted = self._runtime.batching, _size(feeds)
+        guesses = self._guesses(feeds)[: batching.tokens - wanted]
+        size = batching.best_size(
+            jobs=len(feeds),
             least=1 if wanted == len(feeds) else wanted,
             wanted=wanted,
             chances=[guess.chance for _, guess in guesses],

@@ -26,9 +26,6 @@ from draftcast.engines.protocol import Profile
 from draftcast.errors import EngineError, ModelError
 
 _SAMPLED_BYTES = 1 << 16
-# From 64 tokens on, attention takes a kernel that multiplies each of them with the cells of every
-# sequence in the pass. That is fast for one sequence, and doubles the time of a mixed pass.
-_MIXED_TOKENS = 48
 # These weights are repacked and multiplied with four tokens at a time; any left over go singly,
 # so three tokens take longer than four.
 _REPACKED = (
@@ -149,7 +146,9 @@ def _load_model(path: Path, on_gpu: bool) -> llama_cpp.llama_model_p:
 
 
 def _cpu_batching(model: llama_cpp.llama_model_p) -> Batching:
-    batching = replace(CPU, mixed_tokens=_MIXED_TOKENS)
+    # Where sequences bring unequal numbers of tokens to a pass, attention takes each token past
+    # the cells of them all. That doubles the time to read a prompt beside many running jobs.
+    batching = replace(CPU, mixes=False)
     if llama_cpp.llama_model_ftype(model) in _REPACKED:
         return replace(batching, token_cost=0.75, tile_saving=1.25)
     return batching

@@ -41,7 +41,7 @@ class TransformersRuntime:
         else:
             self._cache = SeparateCaches(model)
             # After its first chunk, a prompt is read singly.
-            self.batching = replace(self.batching, tokens=self.context, mixed_tokens=self.context)
+            self.batching = replace(self.batching, tokens=self.context)
         self.can_trim = self._cache.can_trim
 
     def forward(self, feeds: Sequence[Feed]) -> list[Logits]:
