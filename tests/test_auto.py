@@ -15,8 +15,9 @@ def hesitant(attempt, at="", doubt=0.65, final="null"):
     """Without a draft it writes `attempt`, giving `doubt` to a rival at the first byte of `at`."""
 
     def model(prompt, reply, vocabulary):
-        if b"step by step" in prompt:
-            return turns("draft", final)(prompt, reply, vocabulary)
+        for instruction, draft in (b"step by step", "draft"), (b"one short sentence", "brief"):
+            if instruction in prompt:
+                return turns(draft, final)(prompt, reply, vocabulary)
         logits = says(attempt)(prompt, reply, vocabulary)
         if at and len(reply) == attempt.index(at):
             rivals = "\n" if at[0] in ' "' else "345" if at[0].isdigit() else "qwzjk"
@@ -61,6 +62,30 @@ ANY = record(v={"type": ["string", "number"]}) | {"type": ["object", "null"]}
 )
 def test_it_drafts_only_where_a_value_must_be_worked_out(prompt, value, at, doubt, expected):
     assert drafts(prompt, hesitant(json.dumps({"v": value}), at, doubt), ANY) == expected
+
+
+@pytest.mark.parametrize(
+    ("value", "at", "beside", "expected"),
+    [
+        (72, "7", {}, "draft"),
+        (72, "7", {"w": "null"}, "draft"),
+        ("72 pens", "7", {"w": "null"}, "draft"),
+        ("we take 6 * 7 = 42 in all", "", {"w": "null"}, "draft"),
+        (86, "8", {}, "draft"),
+        (86, "8", {"w": "null"}, "brief"),
+        ("2031-05-09", "2", {"w": "null"}, "brief"),
+        ("Ada", "A", {"w": "null"}, "brief"),
+    ],
+)
+def test_the_draft_is_brief_where_one_of_several_fields_only_needs_reading(
+    value, at, beside, expected
+):
+    schema = record(v={"type": ["string", "number"]}, **beside) | {"type": ["object", "null"]}
+    model = hesitant(
+        json.dumps({"v": value} | dict.fromkeys(beside)), at, 0.65 + 0.13 * (at == "A")
+    )
+    with running(model) as generator:
+        assert generator.generate("It is 86, or 19.", schema, method="auto").draft == expected
 
 
 def test_a_guess_at_an_optional_extra_is_no_reason_to_draft():

@@ -26,6 +26,10 @@ _ARITHMETIC = re.compile(r"\d\W{0,2}\s?[+*/x×÷=-]\s\W?\d|=\s?\W?\d")  # noqa: 
 class UnsureError(Exception):
     """The attempt should give way to a draft. The message says why."""
 
+    def __init__(self, reason: str, *, needs_working: bool = True) -> None:
+        super().__init__(reason)
+        self.needs_working = needs_working  # If not, a brief second reading will do.
+
 
 class Watch:
     def __init__(self, constraint: Constraint[Any], messages: Sequence[Message]) -> None:
@@ -43,20 +47,22 @@ class Watch:
         if isinstance(event, Rewind):
             self._judged = min(self._judged, max(0, len(spans) - 1))
         for span in spans[self._judged :]:
-            if self._is_unsure(span):
-                raise UnsureError(f"the model is unsure of {pointer(span.path) or 'the answer'}")
+            written = bytes(self._reading.text[span.start : span.end])
+            text = " ".join(written.decode(errors="ignore").strip('"').casefold().split())
+            if self._is_unsure(span, written, text):
+                raise UnsureError(
+                    f"the model is unsure of {pointer(span.path) or 'the answer'}",
+                    needs_working=self._needs_working(span, text),
+                )
             self._judged += span.end is not None
 
-    def _is_unsure(self, span: Span) -> bool:
+    def _is_unsure(self, span: Span, written: bytes, text: str) -> bool:
         confidence = self._reading.of(span)
         if self._constraint.kind == "grammar":
             return confidence < _NEW_NUMBER
         if span.end is None:
             return False
-        written = bytes(self._reading.text[span.start : span.end])
-        text = " ".join(written.decode(errors="ignore").strip('"').casefold().split())
-        # Sums inside a string show that the model needs room to work.
-        if len(text.split()) > 2 and _ARITHMETIC.search(text) and _numbers(text) - self._numbers:
+        if self._shows_working(text):
             return True
         if len(text.split()) >= PROSE_WORDS or self._is_extra(span):
             return False
@@ -68,6 +74,18 @@ class Watch:
             # Doubt over the only number there is can only be about its spelling.
             return confidence < _COPIED_NUMBER and len(self._numbers) > 1
         return confidence < _NEW_TEXT and text not in self._source
+
+    def _shows_working(self, text: str) -> bool:
+        """Sums inside a string show that the model needs room to work."""
+        has_sums = len(text.split()) > 2 and _ARITHMETIC.search(text)
+        return bool(has_sums and _numbers(text) - self._numbers)
+
+    def _needs_working(self, span: Span, text: str) -> bool:
+        """Whether it is the whole answer, or a new quantity. A date or a code is not one."""
+        required = (self._constraint.required_at(span.path[:n]) for n in range(len(span.path)))
+        if all(len(set(keys)) < 2 for keys in required) or self._shows_working(text):
+            return True
+        return len(_NUMBER.findall(text)) == 1 and not _numbers(text) <= self._numbers
 
     def _is_extra(self, span: Span) -> bool:
         """Whether it is optional beside required keys. No reasoning settles a guess at those."""

@@ -148,13 +148,15 @@ class Call:
         )
         if settings.method == "constrained":
             return await projector.project(direct, None)
+        instruction = prompts.draft
         if self._may_skip_draft(constraint):
             try:
                 return await projector.attempt(direct, Watch(constraint, self._messages))
             except UnsureError as doubt:
                 preview.withdraw(str(doubt))
-
-        instruction = prompts.tool_draft if constraint.catalogue else prompts.draft
+                instruction = prompts.draft if doubt.needs_working else prompts.brief_draft
+        if constraint.catalogue:
+            instruction = prompts.tool_draft
         request = replace(
             request, messages=instructed(self._messages, fill(instruction, constraint))
         )

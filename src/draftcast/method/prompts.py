@@ -17,6 +17,11 @@ class Prompts:
 
     # Added to the user's last message. Instructions come last so that stages share a prefix.
     draft: str = "The answer must give {format}\n\nFirst work it out step by step, in plain words."
+    # In its place where `auto` doubts only a reading. Told to work, models go on to solve the task.
+    brief_draft: str = (
+        "The answer must give {format}\n\n"
+        "First say in one short sentence what the text tells us about these fields."
+    )
     constrained: str = "The answer must give {format}\n\nReply with only the answer, as {notation}"
     # In place of `draft` where there are tools, which `tools` adds to the system message.
     tool_draft: str = (
