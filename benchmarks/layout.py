@@ -6,6 +6,7 @@ python -m benchmarks.layout
 import ctypes
 import time
 from contextlib import closing
+from dataclasses import replace
 from unittest.mock import patch
 
 import llama_cpp
@@ -45,7 +46,7 @@ def measure(runtime):
                 runtime.trim(sequence, LENGTH)
         return count / min(times)
 
-    size, handle = runtime.batch_tokens, runtime._handle
+    size, handle = runtime.batching.tokens, runtime._handle
     prefill = LENGTH / sum(seconds([Feed(0, at, [100] * size, 1)]) for at in range(0, LENGTH, size))
     state = (ctypes.c_uint8 * llama_cpp.llama_state_seq_get_size(handle, 0))()
     llama_cpp.llama_state_seq_get_data(handle, state, len(state), 0)
@@ -66,7 +67,7 @@ def main():
 
         with (
             patch.object(llama_cpp, "llama_init_from_model", create_variant),
-            patch.object(llamacpp, "CPU_BATCH", size),
+            patch.object(llamacpp, "CPU", replace(llamacpp.CPU, tokens=size)),
             closing(llamacpp.LlamaCppRuntime(resolve(DEFAULT_MODEL + weights))) as runtime,
         ):
             print(

@@ -53,12 +53,29 @@ def _constrained(library, messages, schema, budget):
     return reply["choices"][0]["message"]["content"]
 
 
+def first_call(question, schema):
+    instruction = fill(Prompts().draft, compile_constraint(schema))
+    return [{"role": "user", "content": f"{question}\n\n{instruction}"}]
+
+
+def second_call(question, schema, draft, form):
+    prompts, constraint = Prompts(), compile_constraint(schema)
+    if form == "fresh":
+        instruction = fill(prompts.constrained, constraint)
+        return [{"role": "user", "content": f"{question}\n\nSolution:\n{draft}\n\n{instruction}"}]
+    return [
+        *first_call(question, schema),
+        {"role": "assistant", "content": draft},
+        {"role": "user", "content": fill(prompts.project, constraint)},
+    ]
+
+
 def two_calls(question, schema, budget, seed, second_calls):
     """One draft, and each of `second_calls` (form, library) after it. Times include the draft."""
-    llama, prompts, constraint = MODEL["llama"], Prompts(), compile_constraint(schema)
+    llama = MODEL["llama"]
     if any(library == "outlines" for _, library in second_calls):
         _outlines(json.dumps(schema))  # Compiled once, and not timed.
-    asked = [{"role": "user", "content": f"{question}\n\n{fill(prompts.draft, constraint)}"}]
+    asked = first_call(question, schema)
     start = time.perf_counter()
     reply = llama.create_chat_completion(
         asked, max_tokens=budget, temperature=0.6 if seed else 0, seed=seed
@@ -68,26 +85,12 @@ def two_calls(question, schema, budget, seed, second_calls):
         reply["choices"][0]["message"]["content"],
         llama.input_ids[: llama.n_tokens].tolist(),
     )
-    forms = {
-        "follow-up": [
-            *asked,
-            {"role": "assistant", "content": draft},
-            {"role": "user", "content": fill(prompts.project, constraint)},
-        ],
-        "fresh": [
-            {
-                "role": "user",
-                "content": f"{question}\n\nSolution:\n{draft}\n\n"
-                + fill(prompts.constrained, constraint),
-            }
-        ],
-    }
     found = {}
     for form, library in second_calls:
         # No variant may use what an earlier one has read. The follow-up must therefore be first.
         llama.n_tokens = common_prefix(cached, llama.input_ids[: llama.n_tokens].tolist())
         start = time.perf_counter()
-        text = _constrained(library, forms[form], schema, budget)
+        text = _constrained(library, second_call(question, schema, draft, form), schema, budget)
         found[form, library] = {
             "seconds": drafting + time.perf_counter() - start,
             "text": text,

@@ -1,11 +1,11 @@
 """draftcast against the two-call recipe, interleaved, on GSM8K. Run it on an idle machine.
 
-make bench OUT=FILE [BENCH_ARGS=GSM8K_FILE]
+make bench OUT=FILE [BENCH_ARGS="--data GSM8K_FILE --rounds N --llama-server PROGRAM"]
 """
 
+import argparse
 import json
 import multiprocessing
-import sys
 import time
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
@@ -15,7 +15,7 @@ from statistics import median
 
 import psutil
 
-from benchmarks import peer
+from benchmarks import peer, server_peer
 from benchmarks.timing import best_rates, fresh
 from draftcast import DraftText, OutputError, Usage
 from draftcast.engines.embedded.llamacpp.runtime import physical_cores
@@ -26,6 +26,12 @@ from draftcast.loader import DEFAULT_MODEL
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 BUDGET = 400
 OPTIONS = {"method": "dccd", "draft_tokens": BUDGET, "max_tokens": BUDGET, "seed": 0}
+PEERS = {
+    "fresh": "two_calls",
+    "follow-up": "follow_up",
+    "llama-server fresh": "server_two_calls",
+    "llama-server follow-up": "server_follow_up",
+}
 LIBRARIES = ("outlines", "llama-cpp-python")
 
 
@@ -41,8 +47,9 @@ def is_right(problem, text):
 
 
 class Bench:
-    def __init__(self, pool):
+    def __init__(self, pool, server):
         self.pool = pool
+        self.server = server  # The program, model and threads, if there is one.
         self.rates = best_rates(DEFAULT_MODEL)
         self.library = {}  # The faster one for each schema.
         self.pilots = []
@@ -93,6 +100,14 @@ class Bench:
             form: run | {"right": int(is_right(problem, run["text"]))} for form, run in runs.items()
         }
 
+    def served(self, work, count_right):
+        found = {}
+        for form in ("fresh", "follow-up") if self.server else ():
+            with server_peer.serving(*self.server) as client:
+                run, texts = server_peer.two_calls(client, work, BUDGET, form)
+            found[f"llama-server {form}"] = run | {"right": count_right(texts)}
+        return found
+
     def draft_share(self, problem):
         with fresh(DEFAULT_MODEL) as (generator, runtime):
             start = time.perf_counter()
@@ -114,19 +129,23 @@ class Bench:
         before = self.ours(problems)
         rows = [self.theirs(problem) for problem in problems]
         theirs = {form: total([row[form] for row in rows]) for form in rows[0]}
+        theirs |= self.served(
+            [(problem, 0) for problem in problems],
+            lambda texts: sum(map(is_right, problems, texts)),
+        )
         return [{"ours": ours, **theirs} for ours in (before, self.ours(problems))]
 
     def vote(self, problem):
-        ours, rounds = self.ours([problem], k=5), [self.theirs(problem, seed) for seed in range(5)]
-        found = {"ours": ours}
+        def count_right(texts):
+            ((winner, _),) = Counter("".join(text.split()) for text in texts).most_common(1)
+            return int(is_right(problem, winner))
+
+        found = {"ours": self.ours([problem], k=5)}
+        rounds = [self.theirs(problem, seed) for seed in range(5)]
         for form in rounds[0]:
-            ((winner, _),) = Counter("".join(r[form]["text"].split()) for r in rounds).most_common(
-                1
-            )
-            found[form] = total([r[form] for r in rounds]) | {
-                "right": int(is_right(problem, winner))
-            }
-        return found
+            runs = [forms[form] for forms in rounds]
+            found[form] = total(runs) | {"right": count_right(run["text"] for run in runs)}
+        return found | self.served([(problem, seed) for seed in range(5)], count_right)
 
 
 def total(runs):
@@ -167,10 +186,22 @@ def scaling(problems):
     return found
 
 
-def main(out, data=None):
-    short, steps = (
-        load_problems(task, data and Path(data), None) for task in ("gsm8k", "gsm8k-steps")
-    )
+def figures_of(name, runs):
+    if name == "draft_share":
+        return {name: [run["share"] for run in runs]}
+    return {
+        f"{name}_vs_{key}": [run[form]["seconds"] / run["ours"]["seconds"] for run in runs]
+        for form, key in PEERS.items()
+        if form in runs[0]
+    } | {
+        f"{name}_share_of_limit": [
+            run["ours"]["limit_seconds"] / run["ours"]["seconds"] for run in runs
+        ]
+    }
+
+
+def main(out, data, rounds, llama_server):
+    short, steps = (load_problems(task, data, None) for task in ("gsm8k", "gsm8k-steps"))
     arguments = resolve(DEFAULT_MODEL), physical_cores()
     report = {
         "model": DEFAULT_MODEL,
@@ -182,21 +213,7 @@ def main(out, data=None):
 
     def add(name, runs):
         report["runs"][name] = runs
-        figures = (
-            {name: [run["share"] for run in runs]}
-            if name == "draft_share"
-            else {
-                f"{name}_vs_two_calls": [
-                    run["fresh"]["seconds"] / run["ours"]["seconds"] for run in runs
-                ],
-                f"{name}_vs_follow_up": [
-                    run["follow-up"]["seconds"] / run["ours"]["seconds"] for run in runs
-                ],
-                f"{name}_share_of_limit": [
-                    run["ours"]["limit_seconds"] / run["ours"]["seconds"] for run in runs
-                ],
-            }
-        )
+        figures = figures_of(name, runs)
         report["spread"] |= {key: spread(values) for key, values in figures.items()}
         report["ratios"] |= {key: median(values) for key, values in figures.items()}
         Path(out).write_text(json.dumps(report, indent=1) + "\n")
@@ -207,12 +224,12 @@ def main(out, data=None):
         )
 
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), peer.load, arguments) as pool:
-        bench = Bench(pool)
+        bench = Bench(pool, llama_server and (llama_server, *arguments))
         report |= {"best_rates": bench.rates, "peer_libraries": bench.pilots}
-        add("restate", [bench.restate(problem) for problem in steps[:3]])
-        add("draft_share", [bench.draft_share(problem) for problem in short[:3]])
-        add("batch", bench.batch(short[:8]))
-        votes = [bench.vote(problem) for problem in short[8:10]]
+        add("restate", [bench.restate(problem) for problem in steps[: 3 * rounds]])
+        add("draft_share", [bench.draft_share(problem) for problem in short[: 3 * rounds]])
+        add("batch", [run for n in range(rounds) for run in bench.batch(short[10 * n :][:8])])
+        votes = [bench.vote(problem) for n in range(rounds) for problem in short[10 * n :][8:10]]
         report["peak_memory"] = {
             "ours": peer.peak_memory(),
             "peer": pool.submit(peer.peak_memory).result(),
@@ -223,4 +240,9 @@ def main(out, data=None):
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("out")
+    parser.add_argument("--data", type=Path, help="GSM8K's test.jsonl; by default it is downloaded")
+    parser.add_argument("--rounds", type=int, default=1, help="multiplies the number of rows")
+    parser.add_argument("--llama-server", help="a native build, as a further peer")
+    main(**vars(parser.parse_args()))
