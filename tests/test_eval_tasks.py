@@ -37,6 +37,23 @@ def test_math_answers(gold, answer, right):
     assert problem.judge({"answer": answer}).right == right
 
 
+@pytest.mark.parametrize(
+    ("draft", "right"),
+    [
+        ("So she eats 1,080 eggs in 4 weeks.", True),
+        ("It costs $1080.00 for 4 weeks.\nI hope this helps!", True),
+        ("4 x 270 = 1080", True),
+        (r"\boxed{1080}, checked in 2 ways.", True),
+        ("That makes 1080. So she eats 90 dozen in 4 weeks.", False),
+        ("The profit is -$1080.", False),
+        ("No idea.", False),
+    ],
+)
+def test_a_draft_is_judged_by_its_conclusion(draft, right):
+    row = {"question": "How many in 4 weeks?", "answer": "#### 1080"}
+    assert arithmetic.gsm8k(row, steps=False).judge_draft(draft) == right
+
+
 def test_only_the_answer_field_counts():
     problem = arithmetic.gsm8k({"question": "?", "answer": "#### 1,080"}, steps=True)
     assert not problem.judge({"steps": ["The answer is 1080."], "answer": "7"}).right

@@ -44,6 +44,8 @@ class OpenAI:
     name: ClassVar[str] = "openai"
     title: ClassVar[str] = "An OpenAI-compatible API"
     has_ranks: ClassVar[bool] = False
+    can_score: ClassVar[bool] = False  # Whether a second call can give the tax.
+    counts_budget: ClassVar[bool] = True  # Whether a prompt must fit together with its budget.
 
     def path(self, api: str) -> str:
         return f"{api}/chat/completions"
@@ -110,7 +112,7 @@ class _OpenEngine(OpenAI):
 
 
 class Vllm(_OpenEngine):
-    name, title, has_ranks = "vllm", "vLLM", True
+    name, title, has_ranks, can_score = "vllm", "vLLM", True, True
 
     def format(self, constraint: Constraint[Any]) -> Format:
         if constraint.root:
@@ -137,7 +139,7 @@ class Sglang(_OpenEngine):
 
 
 class LlamaServer(_OpenEngine):
-    name, title = "llama-server", "llama-server"
+    name, title, counts_budget = "llama-server", "llama-server", False
 
     def format(self, constraint: Constraint[Any]) -> Format:
         if constraint.kind == "choice":
@@ -160,7 +162,7 @@ class LlamaServer(_OpenEngine):
 class Ollama(OpenAI):
     """Its native API: the OpenAI route truncates long prompts silently."""
 
-    name, title = "ollama", "Ollama"
+    name, title, counts_budget = "ollama", "Ollama", False
 
     def path(self, api: str) -> str:
         return "/api/chat"

@@ -49,9 +49,8 @@ class RemoteEngine:
         except BaseException:
             self.close()
             raise
-        name = self._dialect.name
-        tax: Any = "on request" if name == "vllm" else "never"
-        self.profile = Profile(model, name, model, size, tax=tax, can_close=False)
+        tax: Any = "on request" if self._dialect.can_score else "never"
+        self.profile = Profile(model, self._dialect.name, model, size, tax=tax, can_close=False)
         self._context = context
         self._replicas = replicas if self._dialect.has_ranks else None
         self._format = lru_cache(CACHED_CONSTRAINTS)(self._dialect.format)
@@ -120,7 +119,7 @@ class RemoteEngine:
                 return
             except PromptTooLongError:
                 # The budget alone may be too much. Without it, the server allows what is left.
-                if has_begun or not is_budgeted or self._dialect.name in ("ollama", "llama-server"):
+                if has_begun or not is_budgeted or not self._dialect.counts_budget:
                     raise
                 is_budgeted = False
             except RefusedError as error:

@@ -2,12 +2,16 @@
 
 import json
 import re
+from collections.abc import Callable
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
 from math_verify import parse, verify
 
 from draftcast.evals.problem import Problem, Verdict
+
+_NUMBER = re.compile(r"(?:(?<!\S)-\$?)?\d+(?:,\d{3})*(?:[./]\d+)?")
 
 
 def gsm8k(row: dict[str, Any], *, steps: bool) -> Problem:
@@ -16,9 +20,19 @@ def gsm8k(row: dict[str, Any], *, steps: bool) -> Problem:
     if not re.fullmatch(r"-?\d+", answer):
         raise TypeError("its answer does not end in #### and an integer")
     lines = re.sub(r"<<.*?>>", "", working).strip().splitlines()
-    if steps:
-        return _problem(row["question"], {"steps": lines, "answer": answer})
-    return _problem(row["question"], {"answer": int(answer)})
+    gold = {"steps": lines, "answer": answer} if steps else {"answer": int(answer)}
+    return _problem(row["question"], gold, partial(_conclusion, row["question"]))
+
+
+def _conclusion(question: str, draft: str) -> str:
+    """The last new number of the last sentence that has any, or else the whole draft.
+
+    Left to itself, math-verify reads "So she eats 7 dozen in 4 weeks" as 4.
+    """
+    sentences = [text for text in re.split(r"\n|(?<=[.!?]) ", draft) if _NUMBER.search(text)]
+    given = _NUMBER.findall(question)
+    new = [number for number in _NUMBER.findall("".join(sentences[-1:])) if number not in given]
+    return new[-1].replace("$", "") if new and "\\boxed" not in draft else draft
 
 
 def math500(row: dict[str, Any], *, steps: bool) -> Problem:
@@ -26,7 +40,9 @@ def math500(row: dict[str, Any], *, steps: bool) -> Problem:
     return _problem(row["problem"], lines | {"answer": row["answer"]})
 
 
-def _problem(question: str, gold: dict[str, Any]) -> Problem:
+def _problem(
+    question: str, gold: dict[str, Any], conclusion: Callable[[str], str] = str
+) -> Problem:
     properties = {
         "steps": {"type": "array", "items": {"type": "string"}},
         "answer": {"type": "string" if isinstance(gold["answer"], str) else "number"},
@@ -51,5 +67,10 @@ def _problem(question: str, gold: dict[str, Any]) -> Problem:
         )
 
     return Problem(
-        question, schema, judge, json.dumps(gold, ensure_ascii=False), is_right, "/answer"
+        question,
+        schema,
+        judge,
+        json.dumps(gold, ensure_ascii=False),
+        lambda draft: is_right(conclusion(draft)),
+        "/answer",
     )
