@@ -10,12 +10,14 @@ from tests.conftest import record
 from tests.test_method import dice
 from tests.toy import generate, running, says, turns
 
+DRAFTS = {b"step by step": "draft", b"one short sentence": "brief", b"next step": "draft"}
+
 
 def hesitant(attempt, at="", doubt=0.65, final="null"):
     """Without a draft it writes `attempt`, giving `doubt` to a rival at the first byte of `at`."""
 
     def model(prompt, reply, vocabulary):
-        for instruction, draft in (b"step by step", "draft"), (b"one short sentence", "brief"):
+        for instruction, draft in DRAFTS.items():
             if instruction in prompt:
                 return turns(draft, final)(prompt, reply, vocabulary)
         logits = says(attempt)(prompt, reply, vocabulary)

@@ -19,6 +19,7 @@ from draftcast.constraints import InvalidValueError, Mask
 from draftcast.evals.methods import gold_value
 from draftcast.evals.tasks import load_problems
 from tests.conftest import record, shared
+from tests.test_auto import hesitant
 from tests.toy import generate, running, says, turns
 
 
@@ -177,6 +178,26 @@ def test_a_tool_that_has_answered_is_called_again_only_if_the_draft_writes_a_cal
     eager = says(json.dumps(FORMS["count"]), '{"reply": "1"}')
     with running(turns("", draft, eager)) as generator:
         assert len(generator.generate(history, Tools(TOOLS)).value.calls) == calls
+
+
+@pytest.mark.parametrize(
+    ("prompt", "attempt", "doubt", "stands"),
+    [
+        ("Count to 1.", {"calls": [ONE]}, 0.1, True),
+        ("A room in oslo, please.", {"calls": [BOOK]}, 0.1, True),
+        ("Count to 1.", {"calls": [ONE]}, 0.3, False),
+        ("Thank you!", {"calls": [ONE]}, 0.1, False),
+        ("Are you there, ping?", {"calls": [{"name": "ping", "arguments": {}}]}, 0.1, False),
+        ("Count to 1.", {"reply": "1"}, 0.1, False),
+    ],
+)
+def test_only_an_evident_call_stands_without_a_draft(prompt, attempt, doubt, stands):
+    text = json.dumps(attempt)
+    model = hesitant(text, "1" if "1}" in text else "", doubt, final='{"reply": "no"}')
+    earlier = [{"role": "system", "content": "Count from 1."}, {"role": "user", "content": prompt}]
+    with running(model) as generator:
+        result = generator.generate(earlier, Tools(TOOLS))
+    assert result.json_value == (attempt if stands else {"reply": "no"})
 
 
 def test_a_draft_that_writes_a_call_cannot_become_an_invented_reply():

@@ -80,6 +80,10 @@ def write_result(name: str, content: str) -> str:
     return f"Result of {name}:\n{content}"
 
 
+def holds_result(text: str) -> bool:
+    return bool(re.search(f"(?m)^{write_result('.+', '')}", text))
+
+
 def compile_tools(spec: Tools, response: Constraint[Any]) -> Constraint[ToolReply]:
     return _compile(spec, _read_functions(spec.tools), response)
 

@@ -16,6 +16,7 @@ from draftcast.method.select import PROSE_WORDS
 
 # A value is unsure below this confidence. docs/method.md says how these were chosen.
 _NEW_NUMBER = 0.75
+_CALL = 0.75
 _CHOICE = 0.65
 _COPIED_NUMBER = 0.6
 _NEW_TEXT = 0.25
@@ -35,7 +36,7 @@ class Watch:
     def __init__(self, constraint: Constraint[Any], messages: Sequence[Message]) -> None:
         self._constraint = constraint
         self._reading = Reading(constraint.kind == "json")
-        self._source = " ".join(" ".join(m.content for m in messages).casefold().split())
+        self._source = _plain(" ".join(message.content for message in messages))
         self._numbers = _numbers(self._source)
         self._judged = 0
 
@@ -48,7 +49,7 @@ class Watch:
             self._judged = min(self._judged, max(0, len(spans) - 1))
         for span in spans[self._judged :]:
             written = bytes(self._reading.text[span.start : span.end])
-            text = " ".join(written.decode(errors="ignore").strip('"').casefold().split())
+            text = _plain(written.decode(errors="ignore").strip('"'))
             if self._is_unsure(span, written, text):
                 raise UnsureError(
                     f"the model is unsure of {pointer(span.path) or 'the answer'}",
@@ -95,6 +96,37 @@ class Watch:
             and step not in required
             for depth, step in enumerate(span.path)
         )
+
+
+class CallWatch(Watch):
+    """Where the model may call a tool or reply, only an evident call stands without a draft.
+
+    Under the mask small models call whatever they are asked, but waver over values that they have
+    to invent. In a draft they often answer by themselves, or forget the second call.
+    """
+
+    def __init__(self, constraint: Constraint[Any], messages: Sequence[Message]) -> None:
+        super().__init__(constraint, messages[-1:])
+        self._copies = False
+
+    def listen(self, event: Token | Rewind) -> None:
+        super().listen(event)
+        if isinstance(event, Token) and not event.data and not self._copies:
+            raise UnsureError("the call takes nothing from the request")
+
+    def _is_unsure(self, span: Span, written: bytes, text: str) -> bool:
+        if span.end is not None and span.path[2:3] == ("arguments",):
+            self._copies |= self._is_copied(text)
+        return span.path[:1] != ("calls",) or self._reading.of(span) < _CALL
+
+    def _is_copied(self, text: str) -> bool:
+        if numbers := _numbers(text):
+            return numbers <= self._numbers
+        return len(text) > 1 and text in self._source
+
+
+def _plain(text: str) -> str:
+    return " ".join(text.casefold().split())
 
 
 def _numbers(text: str) -> set[float]:

@@ -8,9 +8,10 @@ from typing import Any
 
 from draftcast.concurrency import cancel_all
 from draftcast.constraints import Constraint
+from draftcast.constraints.tools import holds_result
 from draftcast.engines.protocol import Engine, Message, Request
 from draftcast.errors import EngineError, InputError, OutputError, PromptTooLongError
-from draftcast.method.auto import UnsureError, Watch
+from draftcast.method.auto import CallWatch, UnsureError, Watch
 from draftcast.method.conversation import with_system
 from draftcast.method.free import generate_freely
 from draftcast.method.meter import Meter
@@ -150,8 +151,9 @@ class Call:
             return await projector.project(direct, None)
         instruction = prompts.draft
         if self._may_skip_draft(constraint):
+            watch = CallWatch if constraint.decide else Watch
             try:
-                return await projector.attempt(direct, Watch(constraint, self._messages))
+                return await projector.attempt(direct, watch(constraint, self._messages))
             except UnsureError as doubt:
                 preview.withdraw(str(doubt))
                 instruction = prompts.draft if doubt.needs_working else prompts.brief_draft
@@ -175,7 +177,8 @@ class Call:
             # A separate projector is there to restate a better model's draft, not to answer for it.
             and self._projector is self._drafter
             and self._projector.profile.logprobs
-            and not constraint.decide
+            # A model that has just been given a result is as sure of the same call as before.
+            and not (constraint.decide and holds_result(self._messages[-1].content))
         )
 
     async def _project(
