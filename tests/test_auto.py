@@ -90,6 +90,13 @@ def test_the_draft_is_brief_where_one_of_several_fields_only_needs_reading(
         assert generator.generate("It is 86, or 19.", schema, method="auto").draft == expected
 
 
+def test_a_mild_doubt_over_one_of_several_readings_is_no_reason_to_draft():
+    schema = {"type": ["object", "null"]}
+    model = hesitant('{"v": 86, "w": null}', "8", 0.45)
+    assert not drafts("86, or 19.", model, record(v="number", w="null") | schema)
+    assert drafts("86, or 19.", hesitant('{"v": 86}', "8", 0.45), record(v="number") | schema)
+
+
 def test_a_guess_at_an_optional_extra_is_no_reason_to_draft():
     schema = record(a="null", n="integer") | {"type": ["object", "null"]}
     model = hesitant('{"a": null, "n": 72}', "7")

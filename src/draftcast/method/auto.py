@@ -19,6 +19,7 @@ _NEW_NUMBER = 0.75
 _CALL = 0.75
 _CHOICE = 0.65
 _COPIED_NUMBER = 0.6
+_SECOND_READING = 0.5  # A brief draft mends less than working does.
 _NEW_TEXT = 0.25
 _NUMBER = re.compile(r"\d+(?:,\d{3})*(?:\.\d+)?")
 _ARITHMETIC = re.compile(r"\d\W{0,2}\s?[+*/x×÷=-]\s\W?\d|=\s?\W?\d")  # noqa: RUF001
@@ -51,10 +52,10 @@ class Watch:
             written = bytes(self._reading.text[span.start : span.end])
             text = _plain(written.decode(errors="ignore").strip('"'))
             if self._is_unsure(span, written, text):
-                raise UnsureError(
-                    f"the model is unsure of {pointer(span.path) or 'the answer'}",
-                    needs_working=self._needs_working(span, text),
-                )
+                needs_working = self._needs_working(span, text)
+                if needs_working or self._reading.of(span) < _SECOND_READING:
+                    reason = f"the model is unsure of {pointer(span.path) or 'the answer'}"
+                    raise UnsureError(reason, needs_working=needs_working)
             self._judged += span.end is not None
 
     def _is_unsure(self, span: Span, written: bytes, text: str) -> bool:
@@ -118,6 +119,9 @@ class CallWatch(Watch):
         if span.end is not None and span.path[2:3] == ("arguments",):
             self._copies |= self._is_copied(text)
         return span.path[:1] != ("calls",) or self._reading.of(span) < _CALL
+
+    def _needs_working(self, span: Span, text: str) -> bool:
+        return True  # The draft has to decide whether to call at all.
 
     def _is_copied(self, text: str) -> bool:
         if numbers := _numbers(text):
