@@ -181,6 +181,23 @@ def test_a_choice_does_not_win_by_how_it_begins(quote):
     assert (result.value, kinds(result)) == ("vehicle", ["rescored"])
 
 
+@pytest.mark.parametrize(
+    ("wanted", "name", "kind"),
+    [
+        ("sum", "math.sum", "respelled"),
+        ("math", "math.sum", "respelled"),
+        ("root", "math.sum", "overridden"),
+        ("mat", "math.sum", "overridden"),
+        ("true", "not true", "overridden"),
+        ("5", "2.5", "overridden"),
+    ],
+)
+def test_a_part_of_a_dotted_name_stands_for_it(wanted, name, kind):
+    model = says(f'{{"s": "{wanted}"}}', f'{{"s": "{name}"}}')
+    result = generate(model, record(s={"enum": [name]}), repairs=0)
+    assert (result.value, kinds(result)) == ({"s": name}, [kind])
+
+
 def test_a_word_ends_before_the_chat_that_follows_it():
     result = generate(says("Paris is the capital"), Regex("[A-Za-z]+"))
     assert (result.value, kinds(result)) == ("Paris", ["ended"])

@@ -107,7 +107,8 @@ def _compile(
         notations.append('{"calls": [{"name": ..., "arguments": {...}}]}')
     if may_reply:
         forms.append(_record(reply=response.root))
-        notations.append('{"reply": ...}')
+        # Shown no quotes, models begin an object there.
+        notations.append('{"reply": "..."}' if spec.response is None else '{"reply": ...}')
 
     def parse(text: str) -> ToolReply:
         try:

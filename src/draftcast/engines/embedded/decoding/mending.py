@@ -27,6 +27,7 @@ _UNTHOUGHT = math.log(0.02)
 _BARE_VALUE = re.compile(rb"\s*[\w-]")
 _BARE_QUOTE = re.compile(rb'((?:[^"\\]|\\.)*)"(.*)', re.DOTALL)
 _ESCAPES = {b"\n": rb"\n", b"\t": rb"\t", b"\r": rb"\r", b"\\": rb"\\", b'"': rb"\""}
+_DOTTED = re.compile(rb"[A-Za-z_]\w+(?:\.[A-Za-z_]\w*)+")
 _SPLIT_THOUSANDS = re.compile(rb"-?[1-9]\d{0,2}(?:,\d{3})*,0")
 
 
@@ -37,6 +38,7 @@ class Mender:
         self._overridden: int | None = None  # Where the last overridden value starts.
         self._to_rescore = False
         self._began_freely = False  # Whether the model chose how that value begins.
+        self._wanted = b""  # How it would have had that value begin.
         self._settled: int | None = None  # Where the last number starts that was mended and ended.
 
     def before(self, step: Step) -> Steps[bool]:
@@ -235,12 +237,12 @@ class Mender:
         is_layout = wish.strip().lower() == instead.strip().lower()
         if step.log_mass < _OVERRIDDEN and not is_layout:
             begun = bytes(self._writer.text[start:]).lstrip(b'"')[-40:]
-            self._override(start, f"{_show(begun + wish)} is not allowed")
+            self._override(start, f"{_show(begun + wish)} is not allowed", begun + wish)
 
-    def _override(self, start: int, detail: str) -> None:
+    def _override(self, start: int, detail: str, wanted: bytes = b"") -> None:
         scanner = self._writer.scanner
         if start != self._overridden:
-            self._overridden, self._to_rescore = start, True
+            self._overridden, self._to_rescore, self._wanted = start, True, wanted
             self._began_freely = bool(self._writer.text[start:].strip(b'" '))
             where = f"at {pointer(scanner.path) or '/'}: " if scanner else ""
             self._writer.note("overridden", where + detail)
@@ -258,12 +260,23 @@ class Mender:
         winner = yield from rescore(
             writer, start + len(quote), written, choices, quote, self._enders([quote])
         )
-        if winner == written or not self._began_freely:
+        if _abbreviates(self._wanted, winner):
+            writer.note("respelled", f"{_show(winner)} was written in full")
+        elif winner == written or not self._began_freely:
             for note in notes:
                 writer.note(note.kind, note.detail)
         if winner != written:
             writer.note("rescored", f"{_show(winner)} is likelier as a whole than {_show(written)}")
         self._end((yield from writer.look()), [quote])
+
+
+def _abbreviates(begun: bytes, name: bytes) -> bool:
+    """Whether the model was writing one part of a dotted name, as `sum` of `math.sum`."""
+    word, quote, _ = begun.partition(b'"')
+    is_dotted = _DOTTED.fullmatch(name) and word
+    return bool(is_dotted) and any(
+        (part + b'"').startswith(word + quote) for part in name.split(b".")
+    )
 
 
 def _show(data: bytes) -> str:
