@@ -134,6 +134,12 @@ def test_a_pass_takes_whole_tiles(jobs, wanted, chances, size):
     assert Batching(64, 0.75, 1.25).best_size(jobs, 1, wanted, chances) == size
 
 
+def test_many_jobs_rather_sit_out_than_make_a_pass_uneven():
+    batching = Batching(64, 0.75, 1.25, uneven_cost=0.01)
+    assert batching.best_size(15, 1, 15, [0.7]) == 12
+    assert batching.best_size(3, 1, 3, [0.0]) == 4
+
+
 @pytest.mark.parametrize("count", [3, 5, 6, 9])
 def test_jobs_that_sit_out_take_turns_and_give_the_same_output(count):
     prompts = [f"{number}?" for number in range(count)]

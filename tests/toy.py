@@ -66,7 +66,7 @@ class ToyRuntime:
         self.model = model
         self.vocabulary = vocabulary(words, **settings)
         self.context, self.sequences, self.can_trim = context, sequences, can_trim
-        self.batching = Batching(64, token_cost, tile_saving, mixes)
+        self.batching = Batching(64, token_cost, tile_saving, 0.0 if mixes else 0.01)
         self.profile = Profile("toy", "toy", "toy", 1000)
         self.passes = []
         self.prompts = []

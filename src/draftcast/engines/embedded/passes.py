@@ -24,7 +24,13 @@ class Batching:
     tokens: int  # The most in one pass.
     token_cost: float  # What each token after the first adds.
     tile_saving: float = 0.0  # What is saved on each whole `TILE` of tokens.
-    mixes: bool = True  # If not, a prompt is read in passes of its own.
+    # What each token adds for each other sequence, where they bring unequal numbers of tokens.
+    uneven_cost: float = 0.0
+
+    @property
+    def mixes(self) -> bool:
+        """If not, a prompt is read in passes of its own."""
+        return not self.uneven_cost
 
     def cost(self, size: int) -> float:
         return 1 + self.token_cost * (size - 1) - self.tile_saving * (size // TILE)
@@ -37,13 +43,12 @@ class Batching:
         """
         price = min(self.cost(size) / size for size in range(1, jobs + 1))
         expected = list(accumulate([0] + [1] * wanted + list(chances)))
-        return max(
-            range(least, len(expected)),
-            key=lambda size: (
-                round(price * expected[size] - self.cost(size), 9),
-                -abs(size - wanted),
-            ),
-        )
+
+        def gain(size: int) -> float:
+            uneven = self.uneven_cost * size * (jobs - 1) if size > wanted else 0
+            return round(price * expected[size] - self.cost(size) - uneven, 9)
+
+        return max(range(least, len(expected)), key=lambda size: (gain(size), -abs(size - wanted)))
 
 
 # A CPU is saturated by 64 tokens, and a short pass keeps streams and Ctrl-C responsive.

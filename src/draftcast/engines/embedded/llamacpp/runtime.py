@@ -148,7 +148,7 @@ def _load_model(path: Path, on_gpu: bool) -> llama_cpp.llama_model_p:
 def _cpu_batching(model: llama_cpp.llama_model_p) -> Batching:
     # Where sequences bring unequal numbers of tokens to a pass, attention takes each token past
     # the cells of them all. That doubles the time to read a prompt beside many running jobs.
-    batching = replace(CPU, mixes=False)
+    batching = replace(CPU, uneven_cost=0.01)
     if llama_cpp.llama_model_ftype(model) in _REPACKED:
         return replace(batching, token_cost=0.75, tile_saving=1.25)
     return batching
