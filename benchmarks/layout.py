@@ -11,10 +11,10 @@ from unittest.mock import patch
 
 import llama_cpp
 
+from benchmarks.timing import MODEL
 from draftcast.engines.embedded.llamacpp import runtime as llamacpp
 from draftcast.engines.embedded.models.resolve import resolve
 from draftcast.engines.embedded.runtime import Feed
-from draftcast.loader import DEFAULT_MODEL
 
 LENGTH, SEQUENCES = 320, 16
 SPLIT = {"kv_unified": False, "n_seq_max": SEQUENCES}
@@ -68,7 +68,7 @@ def main():
         with (
             patch.object(llama_cpp, "llama_init_from_model", create_variant),
             patch.object(llamacpp, "CPU", replace(llamacpp.CPU, tokens=size)),
-            closing(llamacpp.LlamaCppRuntime(resolve(DEFAULT_MODEL + weights))) as runtime,
+            closing(llamacpp.LlamaCppRuntime(resolve(MODEL + weights))) as runtime,
         ):
             print(
                 f"| {name} |",

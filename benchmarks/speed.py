@@ -16,12 +16,11 @@ from statistics import median
 import psutil
 
 from benchmarks import peer, server_peer
-from benchmarks.timing import best_rates, fresh
+from benchmarks.timing import MODEL, best_rates, fresh
 from draftcast import DraftText, OutputError, Usage
 from draftcast.engines.embedded.llamacpp.runtime import physical_cores
 from draftcast.engines.embedded.models.resolve import resolve
 from draftcast.evals.tasks import load_problems
-from draftcast.loader import DEFAULT_MODEL
 
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 BUDGET = 400
@@ -50,12 +49,12 @@ class Bench:
     def __init__(self, pool, server):
         self.pool = pool
         self.server = server  # The program, model and threads, if there is one.
-        self.rates = best_rates(DEFAULT_MODEL)
+        self.rates = best_rates(MODEL)
         self.library = {}  # The faster one for each schema.
         self.pilots = []
 
     def ours(self, problems, **options):
-        with fresh(DEFAULT_MODEL) as (generator, runtime):
+        with fresh(MODEL) as (generator, runtime):
             start = time.perf_counter()
             results = generator.batch(
                 [p.prompt for p in problems], problems[0].output_type, **OPTIONS | options
@@ -109,7 +108,7 @@ class Bench:
         return found
 
     def draft_share(self, problem):
-        with fresh(DEFAULT_MODEL) as (generator, runtime):
+        with fresh(MODEL) as (generator, runtime):
             start = time.perf_counter()
             for event in generator.stream(problem.prompt, problem.output_type, **OPTIONS):
                 if isinstance(event, DraftText):
@@ -154,7 +153,7 @@ def total(runs):
 
 def wide_vocabulary(problem):
     """Sampled drafts and masked outputs in shared passes: the most Python for each pass."""
-    with fresh(DEFAULT_MODEL, 150_000) as (generator, runtime):
+    with fresh(MODEL, 150_000) as (generator, runtime):
         options = {
             "k": 4,
             "select": "mass",
@@ -202,9 +201,9 @@ def figures_of(name, runs):
 
 def main(out, data, rounds, llama_server):
     short, steps = (load_problems(task, data, None) for task in ("gsm8k", "gsm8k-steps"))
-    arguments = resolve(DEFAULT_MODEL), physical_cores()
+    arguments = resolve(MODEL), physical_cores()
     report = {
-        "model": DEFAULT_MODEL,
+        "model": MODEL,
         "threads": arguments[1],
         "ratios": {},
         "spread": {},

@@ -13,6 +13,9 @@ from draftcast.engines.embedded.llamacpp.runtime import LlamaCppRuntime
 from draftcast.engines.embedded.models.resolve import resolve
 from draftcast.engines.embedded.runtime import Feed
 
+# Smaller than the default model, so that the whole benchmark fits in 40 minutes on two cores.
+MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+
 
 class Timed(LlamaCppRuntime):
     """`width` pads the vocabulary with pairs of its tokens, which the model never chooses."""

@@ -41,6 +41,8 @@ ANY = record(v={"type": ["string", "number"]}) | {"type": ["object", "null"]}
     ("prompt", "value", "at", "doubt", "expected"),
     [
         ("Six sevens?", 72, "7", 0.3, True),
+        ("Six sevens?", 72, "7", 0.1, False),
+        ("What is 6 times 7?", 72, "", 0, True),
         ("It costs 72, or 34.", 72, "7", 0.3, False),
         ("It is marked 0072.", 72, "7", 0.65, False),
         ("It costs 72, or 34.", 72, "7", 0.65, True),
@@ -52,6 +54,8 @@ ANY = record(v={"type": ["string", "number"]}) | {"type": ["object", "null"]}
     ],
     ids=[
         "new number",
+        "recalled number",
+        "sure of a sum",
         "copied number",
         "the only number",
         "unsure copy",
@@ -88,6 +92,12 @@ def test_the_draft_is_brief_where_one_of_several_fields_only_needs_reading(
     )
     with running(model) as generator:
         assert generator.generate("It is 86, or 19.", schema, method="auto").draft == expected
+
+
+@pytest.mark.parametrize(("doubt", "expected"), [(0.1, True), (0.01, False)])
+def test_a_field_that_may_be_computed_needs_near_certainty(doubt, expected):
+    schema = record(v="number", w="null") | {"type": ["object", "null"]}
+    assert drafts("6 at 7 each.", hesitant('{"v": 72, "w": null}', "7", doubt), schema) == expected
 
 
 def test_a_mild_doubt_over_one_of_several_readings_is_no_reason_to_draft():

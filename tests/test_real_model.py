@@ -4,9 +4,12 @@ import json
 import re
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from typing import Literal
 
+import llama_cpp
 import numpy as np
 import pytest
 import torch
@@ -119,6 +122,21 @@ def exact():
 
 def read(runtime, sequence, position, tokens):
     return runtime.forward([Feed(sequence, position, tokens, rows=1)])[0].copy()
+
+
+def test_one_thread_computes_whoever_calls(exact, monkeypatch):
+    """A second OpenMP team would slow both."""
+    threads, decode = set(), llama_cpp.llama_decode
+    monkeypatch.setattr(
+        llama_cpp,
+        "llama_decode",
+        lambda *given: threads.add(threading.get_ident()) or decode(*given),
+    )
+    read(exact, 9, 0, [100])
+    with ThreadPoolExecutor() as pool:
+        pool.submit(read, exact, 9, 1, [100]).result()
+    exact.trim(9, 0)
+    assert len(threads) == 1
 
 
 def test_logits_and_prompt_match_transformers(exact):

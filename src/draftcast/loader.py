@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from draftcast.engines.protocol import Engine, Profile
 from draftcast.errors import InputError, missing_extra
 
-DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+DEFAULT_MODEL = "ibm-granite/granite-3.3-2b-instruct"
 DEFAULT_TIMEOUT = 600.0
 LOCAL_ENGINES = ("llama.cpp", "transformers")
 REMOTE_ENGINES = ("vllm", "sglang", "llama-server", "ollama", "openai")

@@ -30,13 +30,6 @@ def url():
         yield url
 
 
-@pytest.fixture
-def agent_url():
-    """The default model often stops after the first of two calls that depend on each other."""
-    with served("--model", "ibm-granite/granite-3.3-2b-instruct", "--draft-tokens", "64") as url:
-        yield url
-
-
 @pytest.fixture(scope="module")
 def quick_url():
     budgets = "--draft-tokens", "4", "--max-tokens", "8", "--max-budget", "16"

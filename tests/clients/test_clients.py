@@ -54,10 +54,8 @@ def test_langchain(url, method):
     assert model.with_structured_output(Person, method=method).invoke(TEXT) == MARIA
 
 
-def test_pydantic_ai_with_two_tools_in_turn(agent_url):
-    agent = Agent(
-        OpenAIChatModel("any", provider=OpenAIProvider(base_url=agent_url, api_key="unused"))
-    )
+def test_pydantic_ai_with_two_tools_in_turn(url):
+    agent = Agent(OpenAIChatModel("any", provider=OpenAIProvider(base_url=url, api_key="unused")))
     called = []
 
     @agent.tool_plain

@@ -16,6 +16,7 @@ from draftcast.method.select import PROSE_WORDS
 
 # A value is unsure below this confidence. docs/method.md says how these were chosen.
 _NEW_NUMBER = 0.75
+_COMPUTED_FIELD = 0.95
 _CALL = 0.75
 _CHOICE = 0.65
 _COPIED_NUMBER = 0.6
@@ -70,6 +71,9 @@ class Watch:
             return False
         if written in self._constraint.literals or written in (b"true", b"false", b"null"):
             return confidence < _CHOICE
+        if self._is_new_quantity(text) and len(self._numbers) > 1:
+            # It may be computed, and some models are all but sure of a wrong sum.
+            return self._is_whole_answer(span) or confidence < _COMPUTED_FIELD
         if numbers := _numbers(text):
             if not numbers <= self._numbers:
                 return confidence < _NEW_NUMBER
@@ -83,11 +87,17 @@ class Watch:
         return bool(has_sums and _numbers(text) - self._numbers)
 
     def _needs_working(self, span: Span, text: str) -> bool:
-        """Whether it is the whole answer, or a new quantity. A date or a code is not one."""
-        required = (self._constraint.required_at(span.path[:n]) for n in range(len(span.path)))
-        if all(len(set(keys)) < 2 for keys in required) or self._shows_working(text):
-            return True
+        return (
+            self._is_whole_answer(span) or self._is_new_quantity(text) or self._shows_working(text)
+        )
+
+    def _is_new_quantity(self, text: str) -> bool:
+        """A date or a code, with its several numbers, is not one."""
         return len(_NUMBER.findall(text)) == 1 and not _numbers(text) <= self._numbers
+
+    def _is_whole_answer(self, span: Span) -> bool:
+        required = (self._constraint.required_at(span.path[:n]) for n in range(len(span.path)))
+        return all(len(set(keys)) < 2 for keys in required)
 
     def _is_extra(self, span: Span) -> bool:
         """Whether it is optional beside required keys. No reasoning settles a guess at those."""

@@ -4,6 +4,7 @@ import hashlib
 import os
 import threading
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -25,6 +26,9 @@ from draftcast.engines.embedded.runtime import (
 from draftcast.engines.protocol import Profile
 from draftcast.errors import EngineError, ModelError
 
+# One thread runs the passes of all models. OpenMP keeps a team for each thread that has called it,
+# and once the teams outnumber the cores it sleeps at every barrier, which can halve the speed.
+_COMPUTER = ThreadPoolExecutor(1, "draftcast-llamacpp")
 _SAMPLED_BYTES = 1 << 16
 # These weights are repacked and multiplied with four tokens at a time; any left over go singly,
 # so three tokens take longer than four.
@@ -101,14 +105,17 @@ class LlamaCppRuntime:
         for row in rows:
             batch.logits[row] = True
         batch.n_tokens = size
-        with listening() as errors:
-            if status := llama_cpp.llama_decode(self._handle, batch):
-                raise EngineError(f"llama_decode returned {status}. {' '.join(errors[:1])}")
+        _COMPUTER.submit(self._decode).result()
         shape = (len(self.vocabulary.pieces),)
         return [
             np.ctypeslib.as_array(llama_cpp.llama_get_logits_ith(self._handle, row), shape)
             for row in rows
         ]
+
+    def _decode(self) -> None:
+        with listening() as errors:
+            if status := llama_cpp.llama_decode(self._handle, self._batch):
+                raise EngineError(f"llama_decode returned {status}. {' '.join(errors[:1])}")
 
     def fork(self, source: int, target: int, length: int) -> None:
         llama_cpp.llama_memory_seq_cp(self._memory, source, target, 0, length)
