@@ -50,7 +50,8 @@ class Watch:
         if isinstance(event, Rewind):
             self._judged = min(self._judged, max(0, len(spans) - 1))
         for span in spans[self._judged :]:
-            written = bytes(self._reading.text[span.start : span.end])
+            # An open value is not read, or a long one would be read again for each token.
+            written = bytes(self._reading.text[span.start : span.end or span.start])
             text = _plain(written.decode(errors="ignore").strip('"'))
             if self._is_unsure(span, written, text):
                 needs_working = self._needs_working(span, text)
