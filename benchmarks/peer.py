@@ -89,8 +89,9 @@ def two_calls(question, schema, budget, seed, second_calls):
     for form, library in second_calls:
         # No variant may use what an earlier one has read. The follow-up must therefore be first.
         llama.n_tokens = common_prefix(cached, llama.input_ids[: llama.n_tokens].tolist())
+        messages = second_call(question, schema, draft, form)
         start = time.perf_counter()
-        text = _constrained(library, second_call(question, schema, draft, form), schema, budget)
+        text = _constrained(library, messages, schema, budget)
         found[form, library] = {
             "seconds": drafting + time.perf_counter() - start,
             "text": text,
