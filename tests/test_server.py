@@ -1,5 +1,6 @@
 """`draftcast serve` on a toy model, through the `openai` package and plain HTTP."""
 
+import itertools
 import json
 import os
 import signal
@@ -12,10 +13,16 @@ from contextlib import contextmanager
 import httpx2
 import openai
 import pytest
+from openai.lib.streaming.chat import ChatCompletionStreamState
+from openai.types.chat import ChatCompletionChunk
 from pydantic import BaseModel
 
 from draftcast import compile_constraint
+from draftcast.result import Usage
+from draftcast.server.chat import ChatRequest, ChatWire
 from draftcast.server.limits import Limits
+from draftcast.server.work import Answer as Choice
+from draftcast.server.work import Piece
 from tests.conftest import echo, eventually, record
 from tests.serving import chunks, serving, stand_in
 from tests.test_scheduler import Endless
@@ -96,6 +103,21 @@ def test_a_stream_joins_to_the_same_reply(worker, k):
         (42, "Six sevens: 42.")
     ] * 2
     assert reply.usage.completion_tokens > 40
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
+@pytest.mark.parametrize("has_pieces", [False, True])
+def test_choices_may_be_ready_in_any_order(order, has_pieces):
+    wire = ChatWire(ChatRequest(messages=user(), n=3), "m")
+    events = [e for i in order if has_pieces for e in wire.piece(Piece(i, "No. ", is_draft=False))]
+    events += [e for i in order for e in wire.answer(Choice(i, f"No. {i}", None, Usage()))]
+    state = ChatCompletionStreamState()
+    for event in events:
+        state.handle_chunk(ChatCompletionChunk(**event))
+    assert [
+        (c.index, c.message.role, c.message.content, c.finish_reason)
+        for c in state.get_final_completion().choices
+    ] == [(i, "assistant", f"No. {i}", "stop") for i in range(3)]
 
 
 def test_responses_whole_and_streamed(worker):

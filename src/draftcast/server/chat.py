@@ -78,7 +78,7 @@ class ChatWire:
     def __init__(self, request: ChatRequest, model: str) -> None:
         self._head = {"id": f"chatcmpl-{uuid4().hex}", "created": int(time.time()), "model": model}
         self._wants_usage = bool(request.stream_options and request.stream_options.include_usage)
-        self._begun: set[int] = set()
+        self._opened = 0
         self._sent: Counter[tuple[int, bool]] = Counter()  # Characters of draft and of content.
 
     def whole(self, answers: list[Answer]) -> Json:
@@ -98,12 +98,14 @@ class ChatWire:
 
     def piece(self, piece: Piece) -> Iterator[Json]:
         self._sent[piece.index, piece.is_draft] += len(piece.text)
+        yield from self._open(piece.index)
         yield self._chunk(
             piece.index, _reasoning(piece.text) if piece.is_draft else {"content": piece.text}
         )
 
     def answer(self, answer: Answer) -> Iterator[Json]:
         index = answer.index
+        yield from self._open(index)
         for text, is_draft in ((answer.draft, True), (answer.content, False)):
             if rest := (text or "")[self._sent[index, is_draft] :]:
                 yield from self.piece(Piece(index, rest, is_draft))
@@ -119,10 +121,13 @@ class ChatWire:
     def failure(self, error: DraftcastError) -> Iterator[Json]:
         yield error_body(*classify(error))
 
+    def _open(self, index: int) -> Iterator[Json]:
+        """Choices open in order, whichever is ready first: clients append new ones to a list."""
+        while self._opened <= index:
+            yield self._chunk(self._opened, {"role": "assistant"})
+            self._opened += 1
+
     def _chunk(self, index: int, delta: Json, finish: str | None = None) -> Json:
-        if index not in self._begun:
-            self._begun.add(index)
-            delta = {"role": "assistant"} | delta
         choice = {"index": index, "delta": delta, "logprobs": None, "finish_reason": finish}
         chunk: Json = {**self._head, "object": "chat.completion.chunk", "choices": [choice]}
         return chunk | ({"usage": None} if self._wants_usage else {})
