@@ -68,6 +68,8 @@ def test_every_method(cli, runtimes, tmp_path):
         d for d in found["differences"] if (d["method"], d["baseline"]) == ("dccd", "constrained")
     ]
     assert (lead["wins"], lead["losses"], lead["difference"][0]) == (3, 0, 0.75)
+    rivals = [d["baseline"] for d in found["differences"] if d["method"] == "vote@3"]
+    assert rivals == ["constrained", "constrained@3", "dccd", "mass@3"]
     assert "4/4" in run.out
     assert (tmp_path / "run/report.html").read_text().count("<img") == 5
 

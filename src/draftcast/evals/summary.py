@@ -89,12 +89,12 @@ def _figures(records: list[Record]) -> dict[str, Any]:
 
 
 def _is_baseline(baseline: tuple[str, str], key: tuple[str, str]) -> bool:
-    """Any system's `constrained`; and within a system, one draft, and as many masked samples."""
+    """Any system's `constrained`; within a system, one draft, and other uses of as many samples."""
     if baseline == key or baseline[1] == "constrained":
         return baseline != key and (baseline[0] == key[0] or key[1] == "dccd")
     method = Method.parse(key[1])
-    rivals = ["dccd", f"constrained@{method.k}"] if method.name in ("auto", "mass", "vote") else []
-    return baseline[0] == key[0] and baseline[1] in rivals
+    rivals = ["dccd", f"constrained@{method.k}", f"mass@{method.k}"]
+    return method.name in ("auto", "mass", "vote") and baseline in [(key[0], r) for r in rivals]
 
 
 def _difference(
