@@ -106,6 +106,24 @@ def test_brackets_do_not_leak_into_a_string_that_the_model_forgot_to_close():
     assert generate(says('{"s": "a {b}"}'), TEXT).value == {"s": "a {b}"}
 
 
+@pytest.mark.parametrize(
+    ("output_type", "slip", "meant"),
+    [
+        (list[str], """["a', 'b', 'c']""", '["a", "b", "c"]'),
+        (dict[str, str], """{"a": "x', 'b': 'y'}""", '{"a": "x", "b": "y"}'),
+    ],
+)
+def test_values_that_run_on_in_single_quotes_are_repaired(output_type, slip, meant):
+    result = generate(turns(slip, meant), output_type)
+    assert (result.text, kinds(result)) == (meant, ["repaired"])
+
+
+def test_a_quoted_list_inside_a_string_is_text():
+    model = says("""{"s": "one of 'a', 'b'}""", """{"s": "one of 'a', 'b'"}""")
+    result = generate(model, TEXT, ["'}"])
+    assert (result.value, kinds(result)) == ({"s": "one of 'a', 'b'"}, ["ended"])
+
+
 @pytest.mark.parametrize("text", ["2024-03-01", "1,080", "007", "25."])
 def test_digits_in_a_string_are_left_as_they_are(text):
     result = generate(says(f'{{"s": "{text}", "more": 1}}'), TEXT, ['",'])

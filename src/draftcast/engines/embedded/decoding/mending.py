@@ -27,6 +27,8 @@ _UNTHOUGHT = math.log(0.02)
 _BARE_VALUE = re.compile(rb"\s*[\w-]")
 _BARE_QUOTE = re.compile(rb'((?:[^"\\]|\\.)*)"(.*)', re.DOTALL)
 _ESCAPES = {b"\n": rb"\n", b"\t": rb"\t", b"\r": rb"\r", b"\\": rb"\\", b'"': rb"\""}
+# A string that the model closed with a single quote, before it went on to the next item or key.
+_RUN_ON = re.compile(rb"\"[^']*'\s*,\s*'")
 _DOTTED = re.compile(rb"[A-Za-z_]\w+(?:\.[A-Za-z_]\w*)+")
 _SPLIT_THOUSANDS = re.compile(rb"-?[1-9]\d{0,2}(?:,\d{3})*,0")
 
@@ -155,8 +157,11 @@ class Mender:
         # A model that wants to stop here took its last brackets for the end of the JSON.
         closers = bytes(ord("]" if isinstance(step, int) else "}") for step in scanner.path[::-1])
         if not wish and closers and writer.text.endswith(closers):
+            start = scanner.spans[-1].start
             if ended := (yield from writer.replace(len(writer.text) - len(closers), b'"')):
                 writer.note("ended", f"the string ends before {_show(closers)}")
+                if _RUN_ON.match(writer.text, start):
+                    self._override(start, "each string must stand in double quotes, not single")
             return ended
         quoted = None if scanner.escaped else _BARE_QUOTE.match(wish)
         if quoted and not WORD.match(quoted[2]):
