@@ -8,6 +8,7 @@ from filelock import FileLock
 
 from draftcast.engines.embedded.engine import EmbeddedEngine
 from draftcast.evals import intervals
+from draftcast.evals.summary import accuracy_by_k
 from tests.conftest import json_lines
 from tests.toy import ToyRuntime, says
 
@@ -72,6 +73,16 @@ def test_every_method(cli, runtimes, tmp_path):
     assert rivals == ["constrained", "constrained@3", "dccd", "mass@3"]
     assert "4/4" in run.out
     assert (tmp_path / "run/report.html").read_text().count("<img") == 5
+
+
+def test_accuracy_against_k_compares_the_same_rows():
+    def records(*verdicts):
+        return {row: {"right": right} for row, right in enumerate(verdicts)}
+
+    series = {("m", "dccd"): records(True, False, True, True), ("m", "vote@3"): records(True, True)}
+    ((key, line),) = accuracy_by_k(series).items()
+    assert (key, line.rows) == (("m", "vote"), 2)
+    assert {k: estimate[0] for k, estimate in line.accuracy.items()} == {1: 0.5, 3: 1}
 
 
 def test_methods_share_drafts_across_runs(cli, runtimes, tmp_path):

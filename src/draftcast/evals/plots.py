@@ -1,14 +1,12 @@
 """The report's figures. Each is left out where a run has nothing to show in it."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from draftcast.evals.methods import Method
-from draftcast.evals.summary import Series
+from draftcast.evals.summary import Line, Series, accuracy_by_k
 from draftcast.evals.tables import label
 
 Entry = dict[str, Any]
@@ -22,13 +20,14 @@ def figures(summary: Entry, series: Series) -> Iterator[tuple[str, Figure]]:
     methods = [
         entry | {"name": name(entry["system"], entry["method"])} for entry in summary["methods"]
     ]
-    yield "accuracy", _forest({m["name"]: m["accuracy"] for m in methods}, _ACCURACY)
-    if differences := {
-        f"{name(d['system'], d['method'])} vs {name(d['baseline_system'], d['baseline'])}": d[
-            "difference"
-        ]
-        for d in summary["differences"]
-    }:
+    accuracies = {f"{m['name']} ({m['rows']} rows)": m["accuracy"] for m in methods}
+    yield "accuracy", _forest(accuracies, _ACCURACY)
+    differences = {}
+    for d in summary["differences"]:
+        is_within = d["system"] == d["baseline_system"]
+        baseline = d["baseline"] if is_within else name(d["baseline_system"], d["baseline"])
+        differences[f"{name(d['system'], d['method'])}\nvs {baseline}"] = d["difference"]
+    if differences:
         yield "differences", _forest(differences, "Paired difference, points (95% interval)")
     taxes = {
         name(*key): [r["tax"] for r in records.values() if r.get("tax") is not None]
@@ -37,8 +36,8 @@ def figures(summary: Entry, series: Series) -> Iterator[tuple[str, Figure]]:
     if any(taxes.values()):
         yield "tax", _taxes({key: values for key, values in taxes.items() if values})
     yield "tokens", _scatter(methods, "generated_tokens", 1, "Generated tokens a row")
-    if any("@" in m["method"] for m in methods):
-        yield "k", _against_k(methods)
+    if lines := accuracy_by_k(series):
+        yield "k", _against_k({name(*key): line for key, line in lines.items()})
     sized = [m for m in methods if m["parameters"] and m["method"] in ("constrained", "dccd")]
     if len({m["parameters"] for m in sized}) > 1:
         yield (
@@ -50,7 +49,7 @@ def figures(summary: Entry, series: Series) -> Iterator[tuple[str, Figure]]:
 
 
 def _canvas(height: float, x: str, y: str = "") -> tuple[Figure, Axes]:
-    figure = Figure(figsize=(8, height), layout="constrained")
+    figure = Figure(figsize=(10, height), layout="constrained")
     axes = figure.add_subplot(xlabel=x, ylabel=y)
     axes.grid(alpha=0.25)
     axes.spines[["top", "right"]].set_visible(False)
@@ -65,7 +64,7 @@ def _percent(estimates: list[list[float]]) -> tuple[list[float], list[list[float
 
 
 def _forest(estimates: dict[str, list[float]], title: str) -> Figure:
-    figure, axes = _canvas(1.2 + 0.35 * len(estimates), title)
+    figure, axes = _canvas(1.2 + 0.4 * len(estimates), title)
     values, reach = _percent(list(estimates.values()))
     axes.errorbar(values, range(len(values)), xerr=reach, fmt="o", capsize=3)
     axes.axvline(0, color="grey", linewidth=0.8)
@@ -75,16 +74,20 @@ def _forest(estimates: dict[str, list[float]], title: str) -> Figure:
 
 
 def _taxes(taxes: dict[str, list[float]]) -> Figure:
-    figure, axes = _canvas(4, "Projection tax, nats", "Share of valid outputs at or below")
-    for name, values in taxes.items():
-        axes.ecdf([max(value, 1e-3) for value in values], label=name)
+    figure, axes = _canvas(1.2 + 0.4 * len(taxes), "Projection tax of valid outputs, nats")
+    axes.boxplot(
+        [[max(value, 1e-3) for value in values] for values in taxes.values()],
+        orientation="horizontal",
+        tick_labels=list(taxes),
+        flierprops={"markersize": 3},
+    )
     axes.set_xscale("log")
-    axes.legend()
+    axes.invert_yaxis()
     return figure
 
 
 def _scatter(methods: list[Entry], key: str, scale: float, title: str) -> Figure:
-    figure, axes = _canvas(4, title, _ACCURACY)
+    figure, axes = _canvas(max(4, 0.25 * len(methods)), title, _ACCURACY)
     for index, entry in enumerate(methods):
         values, reach = _percent([entry["accuracy"]])
         marker = "osD^vP"[index % 6]
@@ -97,26 +100,20 @@ def _scatter(methods: list[Entry], key: str, scale: float, title: str) -> Figure
     return figure
 
 
-def _against_k(methods: list[Entry]) -> Figure:
+def _against_k(lines: dict[str, Line]) -> Figure:
     figure, axes = _canvas(4, "K", _ACCURACY)
-    lines: dict[str, dict[int, list[float]]] = defaultdict(dict)
-    for entry in methods:
-        method = Method.parse(entry["method"])
-        system = entry["name"].removesuffix(entry["method"])
-        for rule in ("mass", "vote") if method.name == "dccd" else (method.name,):
-            lines[system + rule][method.k] = entry["accuracy"]
-    for index, (name, points) in enumerate(item for item in lines.items() if max(item[1]) > 1):
-        values, reach = _percent([points[k] for k in sorted(points)])
+    for index, (name, line) in enumerate(lines.items()):
+        values, reach = _percent(list(line.accuracy.values()))
         # Nudged apart, so that the intervals do not hide each other.
         axes.errorbar(
-            [k + 0.04 * index for k in sorted(points)],
+            [k + 0.04 * index for k in line.accuracy],
             values,
             yerr=reach,
             fmt="o-",
             capsize=3,
-            label=name,
+            label=f"{name} ({line.rows} rows)",
         )
-    axes.set_xticks(sorted({k for points in lines.values() for k in points}))
+    axes.set_xticks(sorted({k for line in lines.values() for k in line.accuracy}))
     axes.set_ylim(bottom=0)
     figure.legend(loc="outside right upper")
     return figure

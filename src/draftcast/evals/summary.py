@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean, median
-from typing import Any
+from typing import Any, NamedTuple
 
 from draftcast.evals import intervals
 from draftcast.evals.methods import Method, gold_value
@@ -11,6 +11,11 @@ from draftcast.evals.problem import Problem
 
 Record = dict[str, Any]
 Series = dict[tuple[str, str], dict[int, Record]]  # (system, method) -> row -> record
+
+
+class Line(NamedTuple):
+    rows: int
+    accuracy: dict[int, list[float]]  # By K, in order.
 
 
 def group(records: Sequence[Record]) -> Series:
@@ -51,6 +56,23 @@ def summarise(task: str, series: Series, problems: Sequence[Problem]) -> dict[st
             if _is_baseline(baseline, key) and (difference := _difference(series, key, baseline))
         ],
     }
+
+
+def accuracy_by_k(series: Series) -> dict[tuple[str, str], Line]:
+    """For each system and rule, on the rows that every K has answered: else rows make the slope."""
+    families: dict[tuple[str, str], dict[int, dict[int, Record]]] = defaultdict(dict)
+    for (system, name), records in series.items():
+        method = Method.parse(name)
+        for rule in ("mass", "vote") if method.name == "dccd" else (method.name,):
+            families[system, rule][method.k] = records
+    lines = {}
+    for key, family in families.items():
+        rows = set.intersection(*map(set, family.values()))
+        if rows and max(family) > 1:
+            right = {k: sum(family[k][row]["right"] for row in rows) for k in sorted(family)}
+            accuracy = {k: intervals.proportion(count, len(rows)) for k, count in right.items()}
+            lines[key] = Line(len(rows), accuracy)
+    return lines
 
 
 def _figures(records: list[Record]) -> dict[str, Any]:
