@@ -1,6 +1,6 @@
 """`auto`: watches an attempt made without a draft, and abandons it when a draft would help.
 
-A draft helps where a value has to be worked out, and costs or harms where it is only copied. So
+A draft helps where a value has to be worked out, and gains less where it is only copied. So
 a value is judged by how sure the model was of it, and by whether the conversation holds it.
 """
 
