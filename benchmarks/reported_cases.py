@@ -10,7 +10,7 @@ from pathlib import Path
 
 from draftcast import Choice, Generator, OutputError
 from draftcast.concurrency import map_in_order
-from draftcast.generator import DEFAULT_MODEL
+from draftcast.loader import DEFAULT_MODEL
 
 
 async def attempt(generator, case, options):
