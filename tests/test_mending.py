@@ -106,6 +106,13 @@ def test_brackets_do_not_leak_into_a_string_that_the_model_forgot_to_close():
     assert generate(says('{"s": "a {b}"}'), TEXT).value == {"s": "a {b}"}
 
 
+def test_brackets_do_not_leak_into_a_string_that_the_model_closes_too_late():
+    model = says("""{"s": "says 'fragile'}"}""", """{"s": "says 'fragile'"}""")
+    assert generate(model, TEXT, ["'}"]).value == {"s": "says 'fragile'"}
+    for text in ("{'a': 'b'}", "a brace: }"):
+        assert generate(says(f'{{"s": "{text}"}}'), TEXT, ["'}"]).value == {"s": text}
+
+
 @pytest.mark.parametrize(
     ("output_type", "slip", "meant"),
     [

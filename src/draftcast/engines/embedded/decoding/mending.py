@@ -3,7 +3,7 @@
 Where the model's favourite token is forbidden, the likeliest allowed one is often nonsense: a
 model that wants `25,` may be left with `250`. These rules write what it meant where that is
 clear, and record an override where it is not. They never act on an allowed favourite, except to
-take back a repeated key.
+take back a repeated key or stray brackets.
 """
 
 import json
@@ -45,11 +45,13 @@ class Mender:
 
     def before(self, step: Step) -> Steps[bool]:
         """Returns whether it wrote something in place of this step's own choice."""
-        if step.best == step.favourite:
-            return False
         writer, scanner = self._writer, self._writer.scanner
         wish = writer.vocabulary.data(step.favourite)
         in_string = scanner and scanner.in_string and not scanner.expects_key
+        if in_string and wish[:1] in (b"", b'"') and (yield from self._drop_closers(wish)):
+            return True
+        if step.best == step.favourite:
+            return False
         if in_string and (yield from self._escape(wish)):
             return True
         if (start := self._number_start(wish)) is not None:
@@ -150,19 +152,30 @@ class Mender:
         )
         return bool(not scanner or scanner.open_span) and self._end(step, endings)
 
+    def _drop_closers(self, wish: bytes) -> Steps[bool]:
+        """A string ends in the brackets that would end the JSON: the model took it for closed.
+
+        That is evident if it wants to stop there, or if they follow a single quote and match none.
+        """
+        writer, scanner = self._writer, self._writer.scanner
+        assert scanner
+        closers = bytes(ord("]" if isinstance(step, int) else "}") for step in scanner.path[::-1])
+        start = scanner.spans[-1].start
+        text = bytes(writer.text[start:])
+        is_stray = text.endswith(b"'" + closers) and not re.search(rb"[\[{]", text)
+        if not closers or not text.endswith(closers) or (wish and not is_stray):
+            return False
+        if not (yield from writer.replace(len(writer.text) - len(closers), b'"')):
+            return False
+        writer.note("ended", f"the string ends before {_show(closers)}")
+        if _RUN_ON.match(text):
+            self._override(start, "each string must stand in double quotes, not single")
+        return True
+
     def _escape(self, wish: bytes) -> Steps[bool]:
         """Inside a string: write the model's token as JSON needs it, or as far as it is allowed."""
         writer, scanner = self._writer, self._writer.scanner
         assert scanner
-        # A model that wants to stop here took its last brackets for the end of the JSON.
-        closers = bytes(ord("]" if isinstance(step, int) else "}") for step in scanner.path[::-1])
-        if not wish and closers and writer.text.endswith(closers):
-            start = scanner.spans[-1].start
-            if ended := (yield from writer.replace(len(writer.text) - len(closers), b'"')):
-                writer.note("ended", f"the string ends before {_show(closers)}")
-                if _RUN_ON.match(writer.text, start):
-                    self._override(start, "each string must stand in double quotes, not single")
-            return ended
         quoted = None if scanner.escaped else _BARE_QUOTE.match(wish)
         if quoted and not WORD.match(quoted[2]):
             if (yield from writer.add(quoted[1] + b'"')):
