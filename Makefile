@@ -22,7 +22,7 @@ demo: install
 install: .venv/.local
 
 test: .venv/.dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist loadfile
 
 test-servers: .venv/.dev
 	tools/test-servers.sh $(SERVERS)

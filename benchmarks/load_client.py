@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 
 from draftcast import Choice, Generator, Token, compile_constraint
-from draftcast.batch import Job, Source
+from draftcast.batch import Batch, Source
 from draftcast.engines.protocol import Generation, Profile
 
 IN_FLIGHT, LATENCY = 512, 1.0
@@ -88,7 +88,9 @@ def main():
 if __name__ == "__main__":
     if arguments := sys.argv[1:]:
         source, output = Source(Path(arguments[0])), Path(arguments[2])
-        job = Job(source, output, compile_constraint(Choice("yes")), {"method": "constrained"}, 16)
+        job = Batch(
+            source, output, compile_constraint(Choice("yes")), {"method": "constrained"}, 16
+        )
         job.run(lambda: Generator(Instant()), lambda _: None)
     else:
         main()

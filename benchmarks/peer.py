@@ -14,7 +14,7 @@ from llama_cpp import Llama
 
 from draftcast import Prompts, compile_constraint
 from draftcast.engines.embedded.cache import common_prefix
-from draftcast.method.prompts import fill
+from draftcast.prompts import fill
 
 MODEL = {}
 

@@ -48,6 +48,14 @@ def eventually(condition):
         time.sleep(0.005)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def one_thread():
+    """Each core has a test process. Threads that share a core wait for each other at each layer."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("draftcast.engines.embedded.llamacpp.runtime.physical_cores", lambda: 1)
+        yield
+
+
 @pytest.fixture(scope="session")
 def small():
     with Generator(SMALL_MODEL) as generator:

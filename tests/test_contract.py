@@ -73,9 +73,10 @@ def test_a_typed_value(generator, method):
     assert isinstance(result.value, Person)
     assert result.usage.prompt_tokens > 20
     assert result.usage.output_tokens > 5
-    assert method == "auto" or (result.usage.draft_tokens > 0) == (method == "dccd") == bool(
-        result.draft
-    )
+    assert (result.usage.draft_tokens > 0) == (result.draft is not None)
+    # Both values stand in the prompt, so `auto` drafts only if it cannot tell that it is sure.
+    is_blind = method == "auto" and not generator.projector.profile.logprobs
+    assert (result.draft is not None) == (method == "dccd" or is_blind)
     assert set(result.confidence) == (
         {"/name", "/age"} if generator.projector.profile.logprobs else set()
     )

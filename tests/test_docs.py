@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 from typer.main import get_command
 
+from draftcast import Options
 from draftcast.cli import app
 from draftcast.engines.embedded.engine import EmbeddedEngine
-from draftcast.method.options import Settings
 from tests.toy import ToyRuntime, says
 
 ROOT = Path(__file__).parents[1]
@@ -39,10 +39,10 @@ def test_links_lead_somewhere():
 
 
 def test_every_option_is_documented():
-    manual = "".join(PAGES.values())
+    manual = set(re.findall(r"(?<![\w-])--?[a-z][\w-]*", "\n".join(PAGES.values())))
     for command in get_command(app).commands.values():
         for option in command.params:
             flags = [flag for flag in option.opts + option.secondary_opts if flag.startswith("-")]
             assert not flags or any(flag in manual for flag in flags), flags
-    for name in Settings.model_fields:
+    for name in Options.__annotations__:
         assert f"| `{name}` |" in PAGES[ROOT / "docs/library.md"]

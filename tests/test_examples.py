@@ -1,6 +1,5 @@
 """The examples run, on the small model."""
 
-import json
 import sqlite3
 from contextlib import closing
 
@@ -11,15 +10,9 @@ from tests.toy import noise, running
 
 
 def test_invoice(small):
-    written = {
-        "seller": "Harbour",
-        "issued": "2026-03-03",
-        "lines": [],
-        "total": "69.00",
-        "currency": "EUR",
-    }
-    found = invoice.main(small, draft=json.dumps(written), on_limit="close", max_tokens=200)
-    assert (found.currency, found.issued.year) == ("EUR", 2026)
+    found = invoice.main(small, draft_tokens=24, on_limit="close", max_tokens=200)
+    assert found.seller.casefold() in invoice.TEXT.casefold()
+    assert found.issued.year == 2026
 
 
 def test_tool_loop(small):

@@ -5,7 +5,7 @@ from html.parser import HTMLParser
 import pytest
 
 from draftcast import Regex
-from draftcast.result.marks import END, Panel
+from draftcast.views.marks import END, Panel
 from tests.conftest import record
 from tests.toy import generate, says, turns, weights
 

@@ -11,15 +11,14 @@ import pytest
 from draftcast import (
     DraftText,
     EngineError,
+    Generator,
     InputError,
-    Options,
     OutputError,
     OutputText,
     PromptTooLongError,
     Result,
     Withdrawn,
 )
-from draftcast.method.options import Settings
 from tests.conftest import record
 from tests.test_method import Film, dice
 from tests.test_scheduler import Endless
@@ -158,7 +157,7 @@ def test_chat_messages():
         (["text"], {}, "role"),
         ([{"role": "assistant", "content": "a"}], {}, "last message"),
         ([{"role": "user", "content": [{"type": "image_url"}]}], {}, "text"),
-        ("?", {"max_token": 5}, "`max_token`: there is no such option"),
+        ("?", {"max_token": 5}, "There is no option `max_token`"),
         ("?", {"max_tokens": 0}, "`max_tokens`"),
         ("?", {"k": True}, "`k`"),
         ("?", {"temperature": float("nan")}, "`temperature`"),
@@ -187,8 +186,9 @@ def test_closing_a_generator_fails_its_blocking_calls():
             list(stream)
 
 
-def test_the_typed_options_are_the_checked_ones():
-    assert set(Options.__annotations__) == set(Settings.model_fields)
+def test_an_unknown_option_is_refused_beside_a_loaded_engine_too():
+    with running(echo) as generator, pytest.raises(InputError, match="no option `bogus`"):
+        Generator(generator.engine, bogus=1)
 
 
 def test_a_type_checker_knows_the_value(tmp_path):

@@ -17,7 +17,7 @@ from draftcast.engines.embedded.llamacpp.runtime import LlamaCppRuntime
 from draftcast.engines.embedded.models import convert, tokenizer
 from draftcast.engines.embedded.models.resolve import resolve
 from draftcast.engines.embedded.runtime import Feed
-from draftcast.engines.protocol import Message
+from draftcast.messages import Message
 from tests.toy import TEMPLATE
 
 TEXT = "It's 12345 cafés, I'LL say:\n\n  {\"x\": [1, 22]} 天气 🍮!\r\n"
@@ -135,7 +135,7 @@ def test_logits_and_tokens_match_transformers(tmp_path, variant, dtype):
         (logits,) = runtime.forward([Feed(0, 0, tokens, rows=1)])
         # llama.cpp keeps its cache in float16.
         assert np.abs(logits - expected).max() < 0.02 * expected.std()
-        prompt = Chat(runtime.vocabulary).prompt([Message("user", TEXT)], think=True)
+        prompt = Chat(runtime.vocabulary).prompt([Message.of("user", TEXT)], think=True)
     rendered = words.apply_chat_template(
         [{"role": "user", "content": TEXT}], add_generation_prompt=True
     )
@@ -146,7 +146,7 @@ def test_end_tokens_padding_and_markers_survive(tmp_path):
     _, words = save(tmp_path / "model")
     with closing(LlamaCppRuntime(resolve(f"{tmp_path}/model"))) as runtime:
         vocabulary = runtime.vocabulary
-        prompt = Chat(vocabulary).prompt([Message("user", "<think><s><|done|>")], think=True)
+        prompt = Chat(vocabulary).prompt([Message.of("user", "<think><s><|done|>")], think=True)
     assert set(vocabulary.end) == {1, 2, 3, 4}
     assert list(vocabulary.padding) == list(range(len(words), 352))
     assert [token for token in prompt if token in vocabulary.special] == [0, 2, 1, 3]

@@ -3,12 +3,12 @@
 import itertools
 import json
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 from pydantic import BaseModel, Field, field_validator
 
 from draftcast import (
-    Candidate,
     Choice,
     ConstraintError,
     Generator,
@@ -178,7 +178,8 @@ def test_a_scorer_must_give_a_number():
 
 
 def candidates(*values):
-    return [Candidate(text=json.dumps(value), is_json=True, tax=1.0) for value in values]
+    texts = map(json.dumps, values)
+    return [replace(generate(says(text), {}).candidates[0], tax=1.0) for text in texts]
 
 
 def test_free_text_does_not_outvote_a_short_answer():
@@ -189,10 +190,10 @@ def test_free_text_does_not_outvote_a_short_answer():
         {"steps": ["take it all"], "why": "other words entirely", "answer": "1,000"},
         {"steps": [], "why": "no", "answer": "1000.0"},
     ]
-    for order in itertools.permutations(values):
-        winner = select(candidates(*order), "vote")
-        assert order[winner] in values[2:]
-        assert Ballots(candidates(*order)).agreeing(winner) == 2
+    for order in itertools.permutations(candidates(*values)):
+        winner = select(order, "vote")
+        assert order[winner].value in values[2:]
+        assert Ballots(order).agreeing(winner) == 2
 
 
 def test_the_vote_returns_the_most_central_candidate_not_a_mixture():

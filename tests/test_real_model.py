@@ -31,7 +31,7 @@ from draftcast.engines.embedded.chat import Chat
 from draftcast.engines.embedded.llamacpp.runtime import LlamaCppRuntime
 from draftcast.engines.embedded.models.resolve import resolve
 from draftcast.engines.embedded.runtime import Feed
-from draftcast.engines.protocol import Message
+from draftcast.messages import Message
 from tests.conftest import SMALL_MODEL, record
 
 PERSON = "Maria is 34 years old."
@@ -145,7 +145,7 @@ def test_logits_and_prompt_match_transformers(exact):
     tokens = words.apply_chat_template(
         [{"role": "user", "content": text}], add_generation_prompt=True
     )["input_ids"]
-    assert Chat(exact.vocabulary).prompt([Message("user", text)], think=True) == tokens
+    assert Chat(exact.vocabulary).prompt([Message.of("user", text)], think=True) == tokens
     model = transformers.AutoModelForCausalLM.from_pretrained(SMALL_MODEL, dtype=torch.float32)
     with torch.no_grad():
         expected = model(torch.tensor([tokens])).logits[0, -1].numpy()
@@ -171,6 +171,8 @@ def test_the_command_with_a_separate_projector():
         SMALL_MODEL,
         "--projector",
         f"{SMALL_MODEL}:F32",
+        "--threads",
+        "1",
         "--draft-tokens",
         "32",
         "--method",

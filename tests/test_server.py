@@ -18,11 +18,11 @@ from openai.types.chat import ChatCompletionChunk
 from pydantic import BaseModel
 
 from draftcast import compile_constraint
-from draftcast.result import Usage
 from draftcast.server.chat import ChatRequest, ChatWire
 from draftcast.server.limits import Limits
 from draftcast.server.work import Answer as Choice
 from draftcast.server.work import Piece
+from draftcast.usage import Usage
 from tests.conftest import echo, eventually, record
 from tests.serving import chunks, serving, stand_in
 from tests.test_scheduler import Endless

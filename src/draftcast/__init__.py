@@ -5,9 +5,6 @@ from draftcast.constraints import (
     Constraint,
     Grammar,
     Regex,
-    ToolCall,
-    ToolReply,
-    Tools,
     compile_constraint,
 )
 from draftcast.engines.protocol import Intervention, Token
@@ -21,11 +18,15 @@ from draftcast.errors import (
     PromptTooLongError,
     TruncatedError,
 )
+from draftcast.events import DraftText, OutputText, Withdrawn
 from draftcast.generator import Generator
 from draftcast.loader import load_engine
-from draftcast.method.options import Options
-from draftcast.method.prompts import Prompts
-from draftcast.result import Candidate, DraftText, OutputText, Result, Usage, Withdrawn
+from draftcast.options import Options
+from draftcast.prompts import Prompts
+from draftcast.record import Candidate
+from draftcast.result import Result
+from draftcast.tools import ToolCall, ToolReply, Tools
+from draftcast.usage import Usage
 
 __all__ = [
     "Candidate",

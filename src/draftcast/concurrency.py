@@ -4,10 +4,21 @@ import asyncio
 import queue
 import threading
 from collections import deque
-from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Generator, Iterable
+from collections.abc import (
+    AsyncGenerator,
+    Awaitable,
+    Callable,
+    Coroutine,
+    Generator,
+    Iterable,
+    Iterator,
+)
 from concurrent.futures import CancelledError, Future
-from contextlib import aclosing, suppress
+from contextlib import ExitStack, aclosing, contextmanager, suppress
 from typing import Any, TypeVar
+
+from anyio import CancelScope
+from anyio.from_thread import start_blocking_portal
 
 from draftcast.errors import EngineError
 
@@ -16,6 +27,7 @@ R = TypeVar("R")
 
 # Finished items wait for a slow earlier one; this many times the concurrency may pile up.
 _LOOKAHEAD = 8
+_CLOSED = "The generator was closed during the call."
 
 
 async def map_in_order(
@@ -52,71 +64,82 @@ class Bridge:
     """An event loop in its own thread, so that blocking calls work inside a running loop too."""
 
     def __init__(self) -> None:
-        self._loop = asyncio.new_event_loop()
-        self._thread = threading.Thread(target=self._serve, name="draftcast-loop", daemon=True)
-        self._thread.start()
-
-    def _serve(self) -> None:
-        self._loop.run_forever()
-        self._loop.run_until_complete(cancel_all(asyncio.all_tasks(self._loop)))
-        self._loop.run_until_complete(self._loop.shutdown_asyncgens())
-        self._loop.close()
+        self._resources = ExitStack()
+        self._portal = self._resources.enter_context(start_blocking_portal(name="draftcast-loop"))
+        self._thread = self._portal.call(threading.current_thread)
 
     def run(self, coroutine: Coroutine[Any, Any, T]) -> T:
-        future = asyncio.run_coroutine_threadsafe(coroutine, self._loop)
-        try:
+        with self._running(coroutine) as future:
             return _result(future)
-        finally:
-            future.cancel()  # After Ctrl-C the work must not go on unseen.
 
     def iterate(self, stream: AsyncGenerator[T, None]) -> Generator[T, None, None]:
         """Run a stream in one task, which is cancelled when the iterator is closed."""
         items: queue.SimpleQueue[tuple[T] | None] = queue.SimpleQueue()
-        future = self._pump(stream, items.put)
-        try:
+        with self._running(_pump(stream, items.put)) as future:
+            future.add_done_callback(lambda _: items.put(None))
             while boxed := items.get():
                 yield boxed[0]
             _result(future)
-        finally:
-            future.cancel()
 
     async def relay(self, stream: AsyncGenerator[T, None]) -> AsyncGenerator[T, None]:
         """As `iterate`, for a caller on another loop."""
-        loop = asyncio.get_running_loop()
         items: asyncio.Queue[tuple[T] | None] = asyncio.Queue()
-
-        def put(boxed: tuple[T] | None) -> None:
-            with suppress(RuntimeError):  # The caller's loop has closed: nobody is listening.
-                loop.call_soon_threadsafe(items.put_nowait, boxed)
-
-        future = self._pump(stream, put)
-        try:
+        put = from_any_thread(items)
+        with self._running(_pump(stream, put)) as future:
+            future.add_done_callback(lambda _: put(None))
             while boxed := await items.get():
                 yield boxed[0]
             _result(future)
+
+    @contextmanager
+    def _running(self, coroutine: Coroutine[Any, Any, T]) -> Iterator[Future[T]]:
+        try:
+            future = self._portal.start_task_soon(_cancelled_once, coroutine)
+        except RuntimeError:
+            coroutine.close()
+            raise EngineError(_CLOSED) from None
+        try:
+            yield future
         finally:
-            future.cancel()
-
-    def _pump(
-        self, stream: AsyncGenerator[T, None], put: Callable[[tuple[T] | None], None]
-    ) -> Future[None]:
-        async def pump() -> None:
-            async with aclosing(stream):
-                async for item in stream:
-                    put((item,))
-
-        future = asyncio.run_coroutine_threadsafe(pump(), self._loop)
-        future.add_done_callback(lambda _: put(None))
-        return future
+            future.cancel()  # After Ctrl-C the work must not go on unseen.
 
     def close(self) -> None:
-        self._loop.call_soon_threadsafe(self._loop.stop)
-        if threading.current_thread() is not self._thread:
-            self._thread.join()
+        if threading.current_thread() is self._thread:  # The garbage collector runs anywhere.
+            threading.Thread(target=self.close).start()
+            return
+        with self._resources, suppress(RuntimeError):  # It has stopped already.
+            self._portal.call(self._portal.stop, True)
+
+
+def from_any_thread(items: asyncio.Queue[T]) -> Callable[[T], None]:
+    """Puts into a queue of the running loop."""
+    loop = asyncio.get_running_loop()
+
+    def put(item: T) -> None:
+        with suppress(RuntimeError):  # The loop has closed: nobody is listening.
+            loop.call_soon_threadsafe(items.put_nowait, item)
+
+    return put
+
+
+async def _cancelled_once(coroutine: Coroutine[Any, Any, T]) -> T:
+    """anyio cancels a task again at each await, which would cut its clean-up short."""
+    task = asyncio.create_task(coroutine)
+    try:
+        return await asyncio.shield(task)
+    finally:
+        with CancelScope(shield=True):
+            await cancel_all([task])
+
+
+async def _pump(stream: AsyncGenerator[T, None], put: Callable[[tuple[T]], None]) -> None:
+    async with aclosing(stream):
+        async for item in stream:
+            put((item,))
 
 
 def _result(future: Future[T]) -> T:
     try:
         return future.result()
     except CancelledError:
-        raise EngineError("The generator was closed during the call.") from None
+        raise EngineError(_CLOSED) from None

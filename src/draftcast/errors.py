@@ -2,10 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from draftcast.result import Usage
+from draftcast.usage import Usage
 
 
 class DraftcastError(Exception):
@@ -18,7 +16,7 @@ class OutputError(DraftcastError):
     """The model gave no valid output. `text` is its last attempt, and is not a value."""
 
     exit_code = 1
-    usage: "Usage | None" = None  # What the failed call cost.
+    usage: Usage | None = None  # What the failed call cost.
 
     def __init__(self, message: str, *, text: str = "", draft: str | None = None) -> None:
         super().__init__(message)

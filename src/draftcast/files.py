@@ -1,5 +1,6 @@
 """Reads the text and JSON that users and models give us, and knows where downloads go."""
 
+import codecs
 import io
 import json
 import math
@@ -38,6 +39,18 @@ def read_text(source: Path | BinaryIO, limit: int) -> str:
     if len(text) > limit:
         raise InputError(f"{name} is longer than the limit of {limit:,} characters.")
     return text
+
+
+def check_unicode(text: str, what: str) -> None:
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        raise InputError(f"The {what} is not valid Unicode, at character {error.start}.") from error
+
+
+def whole_characters(data: bytes | bytearray) -> str:
+    """The text of UTF-8 that is still being written, less any half character at its end."""
+    return codecs.getincrementaldecoder("utf-8")("replace").decode(data)
 
 
 def cache_folder() -> Path:

@@ -9,12 +9,15 @@ from typing import Any, Self, TypeVar, Unpack, overload
 
 from draftcast.concurrency import Bridge, cancel_all, map_in_order
 from draftcast.constraints import Constraint, OutputSpec, compile_constraint
+from draftcast.conversation import Prompt, read_conversation
 from draftcast.errors import DraftcastError, InputError
+from draftcast.events import Event
 from draftcast.loader import ModelOptions, load_pair
-from draftcast.method.call import Call, check
-from draftcast.method.conversation import Prompt, read_conversation
-from draftcast.method.options import Options, Settings
-from draftcast.result import Event, Result
+from draftcast.method.call import call, check
+from draftcast.method.preview import Preview
+from draftcast.method.run import Run
+from draftcast.options import Options, read_options
+from draftcast.result import Result
 
 DEFAULT_CONCURRENCY = 16
 
@@ -36,7 +39,7 @@ class Generator:
             self._bridge = Bridge()
             resources.callback(self._bridge.close)
             self.drafter, self.projector = load_pair(model, projector, options, resources)
-            self._calls: set[object] = set()
+            self._runs: set[Run] = set()
             # Also at exit: a thread left inside llama.cpp would crash the interpreter.
             self._close = weakref.finalize(self, resources.pop_all().close)
 
@@ -69,20 +72,21 @@ class Generator:
     ) -> AsyncGenerator[Event | Result[Any], None]:
         """Draft text, provisional output text, and last the `Result`. All calls collect this."""
         self._check_open()
-        settings = Settings.read(options)
-        messages = read_conversation(prompt, settings.system)
+        options = read_options(options)
+        messages = read_conversation(prompt, options["system"])
         constraint = await _compile(output_type)
         events: asyncio.Queue[Event | None] = asyncio.Queue()
-        call = Call(self.drafter, self.projector, messages, constraint, settings, events.put_nowait)
-        self._calls.add(call)
-        task = asyncio.create_task(call.run(is_alone=len(self._calls) == 1))
+        emit, is_alone = events.put_nowait, not self._runs
+        run = Run(self.drafter, self.projector, options, emit, Preview(emit), is_alone)
+        self._runs.add(run)
+        task = asyncio.create_task(call(messages, constraint, run))
         task.add_done_callback(lambda _: events.put_nowait(None))
         try:
             while event := await events.get():
                 yield event
             yield task.result()
         finally:
-            self._calls.discard(call)
+            self._runs.discard(run)
             await cancel_all([task])
 
     @overload
@@ -207,7 +211,7 @@ class Generator:
     async def acheck(self, output_type: object, **options: Unpack[Options]) -> None:
         """Raise the `InputError` that a call with any prompt would raise. Generates nothing."""
         self._check_open()
-        await check(self.projector, await _compile(output_type), Settings.read(options))
+        await check(self.projector, await _compile(output_type), read_options(options))
 
     def _check_open(self) -> None:
         if not self._close.alive:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from draftcast.batch.table import Table, find_table, no_table
+from draftcast.batch.table import Sheet, find_table, no_table
 from draftcast.errors import InputError
 from draftcast.files import open_text
 
@@ -15,7 +15,7 @@ _DELIMITERS = ",;\t|"
 _NO_DELIMITER = "\x1f"
 
 
-def open_delimited(path: Path, needed: Sequence[str]) -> Table:
+def open_delimited(path: Path, needed: Sequence[str]) -> Sheet:
     """The delimiter is the one under which the header has the needed columns."""
     csv.field_size_limit(MAX_CELL)
     grids = {sign: partial(_cells, path, sign) for sign in _DELIMITERS}

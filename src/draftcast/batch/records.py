@@ -5,7 +5,7 @@ from draftcast.batch.source import Source
 from draftcast.constraints import Choice
 from draftcast.errors import EngineError, InputError, ModelError, OutputError
 from draftcast.generator import Generator
-from draftcast.method.options import Options
+from draftcast.options import Options
 from draftcast.rows import Row
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from draftcast.batch.delimited import open_delimited
-from draftcast.batch.table import Table
+from draftcast.batch.table import Sheet
 from draftcast.batch.template import Template, column_key
 from draftcast.errors import InputError
 from draftcast.rows import Row, count_rows, read_rows
@@ -41,7 +41,7 @@ class Source:
             raise InputError(f"No row of {path} has `{min(unseen)}`, which the prompt names.")
         self.digest = digest.hexdigest()  # Of the rows, so the file may be saved another way.
 
-    def _find_table(self, sheet: str | None) -> Table | None:
+    def _find_table(self, sheet: str | None) -> Sheet | None:
         path, suffix = self.path, self.path.suffix.lower()
         if not path.is_file():
             raise InputError(f"{path} is not a file.")

@@ -16,7 +16,7 @@ _HEADER_WITHIN = 50
 
 
 @dataclass(frozen=True)
-class Table:
+class Sheet:
     grid: Grid
     start: int  # The header's row.
     header: list[str]
@@ -43,11 +43,11 @@ class Table:
                 )
 
 
-def find_table(grid: Grid, needed: Sequence[str]) -> Table | None:
+def find_table(grid: Grid, needed: Sequence[str]) -> Sheet | None:
     """The widest of the first rows that has the columns: a title may be one of their names."""
     with closing(grid()) as cells:
         found = [
-            Table(grid, start, row)
+            Sheet(grid, start, row)
             for start, row in enumerate(islice(cells, _HEADER_WITHIN))
             if set(needed) <= set(map(column_key, row))
         ]

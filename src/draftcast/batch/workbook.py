@@ -11,13 +11,13 @@ from typing import Any
 
 import openpyxl
 
-from draftcast.batch.table import Table, find_table, no_table
+from draftcast.batch.table import Sheet, find_table, no_table
 from draftcast.errors import InputError
 
 _DIGITS = re.compile(r"(0+)(?:\.(0+))?(%?)")  # Such as 000, 0.00 and 0%.
 
 
-def open_workbook(path: Path, needed: Sequence[str], sheet: str | None) -> Table:
+def open_workbook(path: Path, needed: Sequence[str], sheet: str | None) -> Sheet:
     with _workbook(path) as book:
         states = {each.title: each.sheet_state for each in book.worksheets}
     if sheet is not None and sheet not in states:

@@ -6,18 +6,18 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from draftcast.batch import Job, Source, Tally
+from draftcast.batch import Batch, Source, Tally
 from draftcast.cli.flags import (
     Concurrency,
     ConstraintFlags,
-    MethodFlags,
     ModelFlags,
+    PlanFlags,
     Quiet,
     with_flag_groups,
 )
 from draftcast.cli.terminal import note, progress_bar
 from draftcast.errors import OutputError
-from draftcast.generator import DEFAULT_CONCURRENCY
+from draftcast.generator import DEFAULT_CONCURRENCY, Generator
 
 _LOG_SECONDS = 60
 
@@ -35,13 +35,13 @@ def batch(
     *,
     constraint: ConstraintFlags,
     models: ModelFlags,
-    method: MethodFlags,
+    options: PlanFlags,
     concurrency: Concurrency = DEFAULT_CONCURRENCY,
     quiet: Quiet = False,
 ) -> None:
     """Write one record for each row, in order."""
-    compiled, options, rows = constraint.compile(), method.options(), Source(source, prompt, sheet)
-    job = Job(rows, output, compiled, options, concurrency, retry_failed)
+    rows = Source(source, prompt, sheet)
+    job = Batch(rows, output, constraint, options, concurrency, retry_failed)
     progress = progress_bar(quiet=quiet)
     first, started, logged = 0, 0.0, 0.0
 
@@ -61,7 +61,7 @@ def batch(
             note(f"{tally.done}/{rows.total}, {state}")
 
     try:
-        tally = job.run(models.load, show)
+        tally = job.run(lambda: Generator(**models), show)
     except KeyboardInterrupt:
         note(f"Stopped. The finished rows are in {job.records_path}; the same command carries on.")
         raise

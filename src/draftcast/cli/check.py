@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from draftcast.constraints import compile_constraint, load_schema
-from draftcast.result.terminal import printable
+from draftcast.views.tables import printable
 
 
 def check(

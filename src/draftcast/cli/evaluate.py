@@ -3,9 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from rich import box
 from rich.console import Console
-from rich.table import Table
 from rich.text import Text
 from typer import Argument, Option
 
@@ -19,9 +17,8 @@ from draftcast.cli.flags import (
 )
 from draftcast.cli.terminal import progress_bar
 from draftcast.errors import missing_extra
-from draftcast.generator import DEFAULT_CONCURRENCY
+from draftcast.generator import DEFAULT_CONCURRENCY, Generator
 from draftcast.loader import DEFAULT_MODEL
-from draftcast.result.terminal import printable
 
 _TASKS = (
     "gsm8k, gsm8k-steps, math500, math500-steps, gsm-symbolic, folio, bfcl, bfcl-multiple, "
@@ -52,43 +49,43 @@ def evaluate(
     *,
     constraint: ConstraintFlags,
     models: ModelFlags,
-    decoding: DecodingFlags,
+    options: DecodingFlags,
     concurrency: Concurrency = DEFAULT_CONCURRENCY,
     quiet: Quiet = False,
 ) -> None:
     """Compare methods on a benchmark, or on your own rows."""
     with missing_extra("eval", "Evaluation"):
         from draftcast.evals import evaluation
-        from draftcast.evals.methods import Method
+        from draftcast.evals.methods import Contender
         from draftcast.evals.tables import tables
         from draftcast.evals.tasks import load_problems
 
-    chosen = [Method.parse(name) for name in methods.split(",")]
-    options = decoding.options(seed=decoding.seed or 0)
-    problems = load_problems(task, data, constraint.compile())
+    chosen = [Contender.parse(name) for name in methods.split(",")]
+    options["seed"] = options["seed"] or 0
+    problems = load_problems(task, data, constraint)
     rows = range(len(problems))[offset:][:limit]
-    model = models.model or DEFAULT_MODEL
-    name = " + ".join(dict.fromkeys([model, models.projector or model]))
+    model = models["model"] or DEFAULT_MODEL
+    name = " + ".join(dict.fromkeys([model, models["projector"] or model]))
     is_named = not any(
-        (models.engine, models.base_url, models.projector_engine, models.projector_base_url)
+        (
+            models["engine"],
+            models["base_url"],
+            models["projector_engine"],
+            models["projector_base_url"],
+        )
     )
-    plan = evaluation.Plan(
+    asked = evaluation.Evaluation(
         task, problems, rows, chosen, name if is_named else None, options, concurrency
     )
     with progress_bar(quiet=quiet) as progress:
         bar = progress.add_task("Answers", total=None)
         summary = evaluation.evaluate(
-            plan,
+            asked,
             out,
-            models.load,
+            lambda: Generator(**models),
             lambda done, total: progress.update(bar, completed=done, total=total),
         )
     console = Console(width=None if Console().is_terminal else 160)
     for table in tables(summary):
-        shown = Table(box=box.SIMPLE_HEAD)
-        for heading in table.header:
-            shown.add_column(Text(printable(heading)), overflow="fold")
-        for row in table.rows:
-            shown.add_row(*(Text(printable(cell)) for cell in row))
-        console.print(Text(table.title, style="bold"), shown)
+        console.print(Text(table.title, style="bold"), table)
     console.print(Text(f"Plots: {out / 'report.html'}"))

@@ -19,11 +19,11 @@ from draftcast.cli.terminal import note
 from draftcast.constraints import Constraint
 from draftcast.errors import EngineError, InputError, OutputError
 from draftcast.generator import Generator
-from draftcast.method.options import Options
-from draftcast.result import Candidate
-from draftcast.result.marks import Panel
-from draftcast.result.page import is_page, page
-from draftcast.result.terminal import side_by_side
+from draftcast.options import Method, Options
+from draftcast.record import Candidate
+from draftcast.views.marks import Panel
+from draftcast.views.page import is_page, page
+from draftcast.views.terminal import side_by_side
 
 
 @with_flag_groups
@@ -35,32 +35,32 @@ def explain(
     *,
     constraint: ConstraintFlags,
     models: ModelFlags,
-    decoding: DecodingFlags,
+    options: DecodingFlags,
     quiet: Quiet = False,
 ) -> None:
     """Show where the mask overrode the model, without a draft and with one."""
-    compiled = constraint.compile()
-    if compiled is None:
+    if constraint is None:
         raise InputError("There is no mask to explain. Give a constraint, such as --schema.")
-    runs = {
-        "Without a draft": decoding.options(method="constrained", tax=True),
-        "With a draft": decoding.options(method="dccd", tax=True),
-    }
-    prompt = read_prompt(prompt, decoding.system)
+    runs: dict[str, Method] = {"Without a draft": "constrained", "With a draft": "dccd"}
+    prompt = read_prompt(prompt, options["system"])
     if output and not output.parent.is_dir():
         raise InputError(f"Cannot create {output}: its folder does not exist.")
     if output and output.exists() and not is_page(output):
         raise InputError(f"{output} exists, and is not a page of ours. Name another file.")
-    with models.load() as generator:
+    with Generator(**models) as generator:
         if (profile := generator.projector.profile).tax == "never":
             raise InputError(
                 f"{profile.engine} cannot give the tax. Use vLLM or a local projector."
             )
         panels = []
-        for title, options in runs.items():
+        for title, method in runs.items():
             if not quiet:
                 note(f"{title}...", dim=True)
-            panels.append(_panel(generator, title, prompt, compiled, options))
+            panels.append(
+                _panel(
+                    generator, title, prompt, constraint, options | {"method": method, "tax": True}
+                )
+            )
     Console().print(side_by_side(panels))
     if output:
         try:

@@ -5,9 +5,9 @@ import inspect
 import sys
 import tomllib
 from collections.abc import Callable
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Annotated, Any, cast
+from typing import Annotated, Any, get_args
 
 from typer import Argument, Option
 
@@ -15,30 +15,23 @@ from draftcast.constraints import (
     Choice,
     Constraint,
     Regex,
-    Tools,
     compile_constraint,
     load_grammar,
     load_schema,
     load_tools,
 )
+from draftcast.conversation import read_conversation
+from draftcast.declaring import Declaration, declarations
+from draftcast.declaring import Option as Declared
 from draftcast.errors import InputError
 from draftcast.files import read_text
-from draftcast.generator import Generator
-from draftcast.loader import (
-    DEFAULT_MODEL,
-    DEFAULT_TIMEOUT,
-    KEY_VARIABLE,
-    LOCAL_ENGINES,
-    PROJECTOR_KEY_VARIABLE,
-    REMOTE_ENGINES,
-)
-from draftcast.method.conversation import read_conversation
-from draftcast.method.options import DEFAULT_RULE, Method, OnLimit, Options, Rule, Settings
-from draftcast.method.prompts import Prompts
+from draftcast.loader import DEFAULT_MODEL, ModelOptions
+from draftcast.options import Options, read_options
+from draftcast.prompts import Prompts
+from draftcast.tools import Tools
 
 # Far more than any context holds; it only keeps an endless stream from filling memory.
 MAX_PROMPT_CHARACTERS = 20_000_000
-_DEFAULT = Settings()
 
 PromptArgument = Annotated[
     str, Argument(help="Left out, or -, it is read from stdin.", show_default=False)
@@ -48,7 +41,7 @@ Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no draft, progress or
 
 
 @dataclass
-class ConstraintFlags:
+class _ConstraintFlags:
     schema: Annotated[
         str | None, Option(metavar="FILE", help="A JSON Schema (JSON or YAML), or module:Class.")
     ] = None
@@ -89,79 +82,16 @@ class ConstraintFlags:
         return Choice(self.choice) if self.choice else None
 
 
-@dataclass
-class ModelFlags:
+class _Models(ModelOptions, total=False):
     model: Annotated[
         str | None,
-        Option(
-            "--model",
-            "-m",
-            help="A Hub id, REPO:QUANT, a folder, a .gguf file, or a served model's name.",
-            show_default=f"{DEFAULT_MODEL}, or the server's only model",
+        Declared(
+            "A Hub id, REPO:QUANT, a folder, a .gguf file, or a served model's name.",
+            flags=("--model", "-m"),
+            shown_default=f"{DEFAULT_MODEL}, or the server's only model",
         ),
-    ] = None
-    engine: Annotated[
-        str | None,
-        Option(
-            help=f"One of {', '.join(LOCAL_ENGINES + REMOTE_ENGINES)}.",
-            show_default="llama.cpp, or what the server is",
-        ),
-    ] = None
-    base_url: Annotated[
-        str | None, Option(metavar="URL", help=f"A server to use. Its key goes in {KEY_VARIABLE}.")
-    ] = None
-    projector: Annotated[str | None, Option(help="Another model to decode under the mask.")] = None
-    projector_engine: Annotated[str | None, Option(help="The projector's engine.")] = None
-    projector_base_url: Annotated[
-        str | None,
-        Option(metavar="URL", help=f"The projector's server, with {PROJECTOR_KEY_VARIABLE}."),
-    ] = None
-    context: Annotated[int | None, Option(help="Tokens in the cache.", show_default="8192")] = None
-    threads: Annotated[int | None, Option(help="By default, the physical cores.")] = None
-    device: Annotated[str | None, Option(help="For transformers: cpu, cuda, cuda:1 or mps.")] = None
-    timeout: Annotated[float, Option(help="Seconds that a server may stay silent.")] = (
-        DEFAULT_TIMEOUT
-    )
-    replicas: Annotated[int | None, Option(help="The server's data-parallel size.")] = None
-
-    def load(self) -> Generator:
-        return Generator(**vars(self))
-
-
-@dataclass
-class DecodingFlags:
-    max_tokens: Annotated[int, Option(help="The output's budget.")] = _DEFAULT.max_tokens
-    draft_tokens: Annotated[int, Option(help="The draft's budget.")] = _DEFAULT.draft_tokens
-    on_limit: Annotated[
-        OnLimit, Option(help="At the output's budget: fail, or close the value validly.")
-    ] = _DEFAULT.on_limit
-    repairs: Annotated[int, Option(help="Further tries after an invalid output.")] = (
-        _DEFAULT.repairs
-    )
-    mend: Annotated[bool, Option(help="Keep the mask from inventing values.")] = _DEFAULT.mend
-    temperature: Annotated[float | None, Option(help="By default, greedy.")] = None
-    top_p: Annotated[float, Option(help="Sample from the likeliest tokens only.")] = _DEFAULT.top_p
-    seed: Annotated[int | None, Option(help="Makes sampling repeatable.")] = None
-    tax: Annotated[bool, Option("--tax", help="Measure the tax on vLLM, by a second call.")] = False
-    system: Annotated[str | None, Option(help="A system message.")] = None
-    prompts: Annotated[
-        Path | None, Option(metavar="FILE", help="TOML that replaces our instructions.")
-    ] = None
-
-    def options(self, **more: Any) -> Options:
-        """Checked now, so that a mistake does not wait for the model to load."""
-        options = vars(self) | {"prompts": _read_prompts(self.prompts)} | more
-        Settings.read(options)
-        return cast(Options, options)
-
-
-@dataclass
-class MethodFlags(DecodingFlags):
-    method: Annotated[
-        Method, Option(help="dccd drafts first; constrained only masks; auto drafts when unsure.")
-    ] = _DEFAULT.method
-    k: Annotated[int, Option("-k", help="Make this many candidates, and choose one.")] = _DEFAULT.k
-    select: Annotated[Rule, Option(help="How to choose among candidates.")] = DEFAULT_RULE
+    ]
+    projector: Annotated[str | None, Declared("Another model to decode under the mask.")]
 
 
 def read_prompt(argument: str, system: str | None) -> str:
@@ -174,9 +104,9 @@ def read_prompt(argument: str, system: str | None) -> str:
     return prompt
 
 
-def _read_prompts(path: Path | None) -> Prompts:
+def _read_prompts(path: Path) -> Prompts:
     try:
-        texts = tomllib.loads(read_text(path, MAX_PROMPT_CHARACTERS)) if path else {}
+        texts = tomllib.loads(read_text(path, MAX_PROMPT_CHARACTERS))
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}") from error
     names = [field.name for field in fields(Prompts)]
@@ -185,21 +115,70 @@ def _read_prompts(path: Path | None) -> Prompts:
     return Prompts(**texts)
 
 
+# Options whose flag names a file.
+_READERS: dict[str, Callable[[Path], object]] = {
+    "prompts": _read_prompts,
+    "draft": functools.partial(read_text, limit=MAX_PROMPT_CHARACTERS),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class _Group:
+    """Flags that reach a command as one value, which is built before any model is loaded."""
+
+    parameters: list[inspect.Parameter]
+    build: Callable[[dict[str, Any]], object]
+
+
+def _flag(name: str, declared: Declaration) -> inspect.Parameter:
+    option = declared.option
+    kind, default, metavar = declared.plain_type, option.default, option.metavar
+    if name in _READERS:
+        kind, default, metavar = Path | None, None, "FILE"
+    shown = option.shown_default or True
+    flag = Option(*option.flags, help=option.help, metavar=metavar, show_default=shown)
+    kind = Annotated[kind, flag]
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=kind)
+
+
+def _flags(options: type, *scopes: str) -> list[inspect.Parameter]:
+    return [_flag(n, d) for n, d in declarations(options).items() if d.option.scope in scopes]
+
+
+def _options(values: dict[str, Any]) -> Options:
+    given = {name: value for name, value in values.items() if value is not None}
+    return read_options(given | {n: read(given[n]) for n, read in _READERS.items() if n in given})
+
+
+ConstraintFlags = Annotated[
+    Constraint[Any] | None,
+    _Group(
+        list(inspect.signature(_ConstraintFlags).parameters.values()),
+        lambda values: _ConstraintFlags(**values).compile(),
+    ),
+]
+ModelFlags = Annotated[_Models, _Group(_flags(_Models, "shared"), dict)]
+DecodingFlags = Annotated[Options, _Group(_flags(Options, "shared"), _options)]
+PlanFlags = Annotated[Options, _Group(_flags(Options, "shared", "plan"), _options)]
+CallFlags = Annotated[Options, _Group(_flags(Options, "shared", "plan", "call"), _options)]
+
+
 def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Let a command take a group as one keyword parameter; Typer sees the group's fields."""
+    """Let a command take a group as one keyword parameter; Typer sees the group's flags."""
     parameters: list[inspect.Parameter] = []
     groups = {}
     for name, parameter in inspect.signature(command).parameters.items():
-        if isinstance(group := parameter.annotation, type) and is_dataclass(group):
-            groups[name] = group
-            parameters += inspect.signature(group).parameters.values()
-        else:
-            parameters.append(parameter)
+        match get_args(parameter.annotation):
+            case [_, _Group() as group]:
+                groups[name] = group
+                parameters += group.parameters
+            case _:
+                parameters.append(parameter)
 
     @functools.wraps(command)
     def wrapper(**values: Any) -> None:
         built = {
-            name: group(*(values.pop(f.name) for f in fields(group)))
+            name: group.build({flag.name: values.pop(flag.name) for flag in group.parameters})
             for name, group in groups.items()
         }
         command(**built, **values)

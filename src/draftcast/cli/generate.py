@@ -2,15 +2,13 @@
 
 import json
 import sys
-from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
 
 from draftcast.cli.flags import (
-    MAX_PROMPT_CHARACTERS,
+    CallFlags,
     ConstraintFlags,
-    MethodFlags,
     ModelFlags,
     PromptArgument,
     Quiet,
@@ -18,9 +16,10 @@ from draftcast.cli.flags import (
     with_flag_groups,
 )
 from draftcast.cli.terminal import note
-from draftcast.files import read_text
-from draftcast.result import DraftText, Result
-from draftcast.result.terminal import printable
+from draftcast.events import DraftText
+from draftcast.generator import Generator
+from draftcast.result import Result
+from draftcast.views.tables import printable
 
 
 @with_flag_groups
@@ -29,22 +28,17 @@ def generate(
     *,
     constraint: ConstraintFlags,
     models: ModelFlags,
-    method: MethodFlags,
-    draft: Annotated[
-        Path | None, Option(metavar="FILE", help="Project this draft of your own.")
-    ] = None,
+    options: CallFlags,
     as_json: Annotated[bool, Option("--json", help="Print the whole record.")] = False,
     quiet: Quiet = False,
 ) -> None:
     """Print one valid output on stdout. The draft goes to stderr."""
-    compiled = constraint.compile()
-    options = method.options(draft=read_text(draft, MAX_PROMPT_CHARACTERS) if draft else None)
-    prompt = read_prompt(prompt, method.system)
+    prompt = read_prompt(prompt, options["system"])
 
-    with models.load() as generator:
+    with Generator(**models) as generator:
         drafted = False
         try:
-            for event in generator.stream(prompt, compiled, **options):
+            for event in generator.stream(prompt, constraint, **options):
                 if isinstance(event, DraftText) and event.candidate == 0 and not quiet:
                     note(event.text, dim=True, newline=False)
                     drafted = True

@@ -7,9 +7,10 @@ from typing import Annotated
 
 from typer import Option
 
-from draftcast.cli.flags import MethodFlags, ModelFlags, with_flag_groups
+from draftcast.cli.flags import ModelFlags, PlanFlags, with_flag_groups
 from draftcast.cli.terminal import note
 from draftcast.errors import InputError
+from draftcast.generator import Generator
 from draftcast.server.limits import Limits
 
 KEY_VARIABLE = "DRAFTCAST_SERVER_KEY"
@@ -28,7 +29,7 @@ def serve(
     ] = None,
     *,
     models: ModelFlags,
-    method: MethodFlags,
+    options: PlanFlags,
     max_body: Annotated[int, Option(min=1, help="Bytes in a request.")] = _LIMITS.body_bytes,
     max_k: Annotated[int, Option(min=1, help="The most for n times k.")] = _LIMITS.candidates,
     max_budget: Annotated[int, Option(min=1, help="The most for a token budget.")] = _LIMITS.tokens,
@@ -40,10 +41,10 @@ def serve(
     from draftcast.server.app import create_app
     from draftcast.server.guard import is_loopback
 
-    defaults, key = method.options(), os.environ.get(KEY_VARIABLE, "").strip()
+    key = os.environ.get(KEY_VARIABLE, "").strip()
     if not key and not is_loopback(host):
         raise InputError(f"Serving on {host!r} needs an API key. Put one in {KEY_VARIABLE}.")
-    if method.k > max_k or max(method.max_tokens, method.draft_tokens) > max_budget:
+    if options["k"] > max_k or max(options["max_tokens"], options["draft_tokens"]) > max_budget:
         raise InputError("-k and the token budgets must be within --max-k and --max-budget.")
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -51,9 +52,9 @@ def serve(
     except OSError as error:
         raise InputError(f"Cannot listen on {host}, port {port}: {error.strerror}.") from error
     hosts = [name.lower() for name in allow_host or []] if is_loopback(host) else None
-    with listener, models.load() as generator:
+    with listener, Generator(**models) as generator:
         limits = Limits(max_body, max_k, max_budget, max_queue)
-        app = create_app(generator, defaults, limits, api_key=key, hosts=hosts)
+        app = create_app(generator, options, limits, api_key=key, hosts=hosts)
         server = uvicorn.Server(uvicorn.Config(app, log_level="warning", ws="none"))
         # uvicorn drains and then raises the signal again, which would skip closing the models.
         signal.signal(signal.SIGTERM, server.handle_exit)

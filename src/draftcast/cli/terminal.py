@@ -4,7 +4,7 @@ import typer
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from draftcast.result.terminal import printable
+from draftcast.views.tables import printable
 
 
 def note(text: str, *, dim: bool = False, newline: bool = True) -> None:

@@ -13,7 +13,6 @@ from draftcast.constraints.constraint import (
 from draftcast.constraints.loading import load_grammar, load_schema, load_tools
 from draftcast.constraints.mask import Mask
 from draftcast.constraints.scanner import Scanner, pointer
-from draftcast.constraints.tools import ToolCall, ToolReply, Tools
 
 __all__ = [
     "Choice",
@@ -25,9 +24,6 @@ __all__ = [
     "OutputSpec",
     "Regex",
     "Scanner",
-    "ToolCall",
-    "ToolReply",
-    "Tools",
     "compile_constraint",
     "load_grammar",
     "load_schema",

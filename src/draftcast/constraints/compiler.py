@@ -7,12 +7,18 @@ from typing import Any, TypeVar, overload
 
 from pydantic import BaseModel
 
-from draftcast.constraints.constraint import Choice, Constraint, Grammar, OutputSpec, Regex
+from draftcast.constraints.constraint import (
+    Choice,
+    Constraint,
+    Grammar,
+    OutputSpec,
+    Regex,
+    SelfCompiling,
+)
 from draftcast.constraints.limits import CACHED_CONSTRAINTS
 from draftcast.constraints.python_types import compile_type
 from draftcast.constraints.schema import compile_schema
 from draftcast.constraints.text import compile_choice, compile_grammar, compile_regex
-from draftcast.constraints.tools import Tools, compile_tools
 from draftcast.errors import ConstraintError
 
 T = TypeVar("T")
@@ -29,9 +35,8 @@ def compile_constraint(output_type: object) -> Constraint[Any]:
             return output_type
         case Regex() | Choice() | Grammar():
             return _cached(output_type)
-        case Tools():
-            reply = str if output_type.response is None else output_type.response
-            return compile_tools(output_type, compile_constraint(reply))
+        case SelfCompiling():
+            return output_type.compile()
         case Mapping() | bool():
             return compile_schema(output_type)
         case str() | bytes() | list() | tuple() | set() | re.Pattern() | BaseModel() | None:

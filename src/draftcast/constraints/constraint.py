@@ -1,13 +1,12 @@
 """What users ask for, and the one form that all of it is compiled to."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Generic, Literal, TypeVar
+from typing import Generic, Literal, TypeVar
 
+from draftcast.constraints.shapes import Value
 from draftcast.errors import ConstraintError
-
-if TYPE_CHECKING:
-    from draftcast.constraints.schema.shapes import Value
 
 T_co = TypeVar("T_co", covariant=True)
 
@@ -82,9 +81,21 @@ class Constraint(OutputSpec[T_co]):
         default=lambda _: [], repr=False
     )
     keywords: tuple[Keyword, ...] = field(default=(), repr=False)
-    root: "Value | None" = field(default=None, repr=False)  # For JSON: its shapes.
+    root: Value | None = field(default=None, repr=False)  # For JSON: its shapes.
     source: str = field(default="", repr=False)  # As given; for a regex, in Rust's syntax.
-    catalogue: str = field(default="", repr=False)  # The tools on offer, for the system message.
-    # Where there is a choice between calling and replying: the constraint that is left,
-    # given a draft and the conversation before it.
-    decide: "Callable[[str, str], Constraint[T_co]] | None" = field(default=None, repr=False)
+
+    @property
+    def is_json(self) -> bool:
+        return self.kind == "json"
+
+    @property
+    def placeholders(self) -> dict[str, str]:
+        """What an instruction may say about it."""
+        return {"format": self.wording, "notation": self.notation}
+
+
+class SelfCompiling(OutputSpec[T_co], ABC):
+    """An output type that is built on the others, outside this package."""
+
+    @abstractmethod
+    def compile(self) -> Constraint[T_co]: ...

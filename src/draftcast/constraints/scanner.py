@@ -28,6 +28,8 @@ class _Container:
     step: str | int  # The current key, or index.
     keys: set[str] = field(default_factory=set)
     comma: int = 0
+    start: int = 0
+    is_empty: bool = True
 
 
 class Scanner:
@@ -35,6 +37,7 @@ class Scanner:
 
     def __init__(self, text: bytes | bytearray = b"") -> None:
         self.spans: list[Span] = []
+        self.empties: list[Span] = []  # Lists and objects with nothing in them.
         self.in_string = False
         self.escaped = False
         self.expects_key = False  # Also true inside the key.
@@ -88,6 +91,8 @@ class Scanner:
 
     def _between_strings(self, character: str) -> None:
         span = self.open_span
+        if self._containers and character not in "}] \t\r\n":
+            self._containers[-1].is_empty = False
         if character not in "{}[],: \t\r\n":
             self.in_string = character == '"'
             if not span and not self.expects_key:
@@ -97,12 +102,13 @@ class Scanner:
             span.end = self._size
         if character in "{[":
             self.expects_key = character == "{"
-            self._containers.append(_Container("" if self.expects_key else 0))
+            self._containers.append(_Container("" if self.expects_key else 0, start=self._size))
         elif not self._containers:
             return
         elif character in "}]":
             self.expects_key = False
-            self._containers.pop()
+            if (closed := self._containers.pop()).is_empty:
+                self.empties.append(Span(self.path, closed.start, self._size + 1))
         elif character == ":":
             self.expects_key = False
         elif character == ",":

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
 from draftcast.constraints import Constraint
+from draftcast.messages import Messages
 
 Finish = Literal["stop", "length", "context", "loop"]
 InterventionKind = Literal[
@@ -27,29 +28,53 @@ class Profile:
 
 
 @dataclass(frozen=True)
-class Message:
-    role: Literal["system", "user", "assistant"]
-    content: str
-    # The generation that wrote this turn. Its engine continues from the very tokens that it
-    # sampled; other engines read `content`.
-    source: "Generation | None" = field(default=None, repr=False, compare=False)
+class Answering:
+    """Free text, for the user."""
+
+
+@dataclass(frozen=True)
+class Drafting:
+    """Free text, for a projection. A thinking model's reasoning is part of it."""
+
+    # Context that the projection will need straight afterwards; 0 if it runs on another engine.
+    follow_up_tokens: int = 0
+
+
+@dataclass(frozen=True)
+class Projecting:
+    """Text under a mask, with no thinking. An engine does as much of the rest as it can."""
+
+    constraint: Constraint[Any]
+    mend: bool = True
+    close_at_limit: bool = False
+    needs_tax: bool = False  # Even where that takes extra work.
+
+
+Stage = Answering | Drafting | Projecting
+
+
+@dataclass(frozen=True)
+class Sampling:
+    temperature: float = 0.0
+    top_p: float = 1.0
+    seed: int | None = None
 
 
 @dataclass(frozen=True)
 class Request:
-    messages: tuple[Message, ...]
+    messages: Messages
+    stage: Stage
     max_tokens: int
-    constraint: Constraint[Any] | None = None
-    temperature: float = 0.0
-    top_p: float = 1.0
-    seed: int | None = None
-    is_draft: bool = False  # If so, a thinking model's reasoning is part of the text.
-    # Tokens of context to leave for a follow-up turn; above 0, one is expected at once.
-    reserve: int = 0
-    mend: bool = True
-    close_at_limit: bool = False
-    measure_tax: bool = False  # Only for an engine that gives it on request.
-    call: int = 0  # Requests of one call share this number, and should share a cache.
+    sampling: Sampling = Sampling()
+    session: int = 0  # Requests of one call share this number, and should share a cache.
+
+    @property
+    def constraint(self) -> Constraint[Any] | None:
+        return self.stage.constraint if isinstance(self.stage, Projecting) else None
+
+    @property
+    def needs_tax(self) -> bool:
+        return isinstance(self.stage, Projecting) and self.stage.needs_tax
 
 
 @dataclass(frozen=True)
@@ -92,7 +117,7 @@ class Intervention:
 
 @dataclass(frozen=True)
 class Generation:
-    """The last event of a stream."""
+    """The last event of a stream. Its tokens are those of the stream that still stand."""
 
     text: str
     tokens: tuple[Token, ...]

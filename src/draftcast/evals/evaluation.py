@@ -1,54 +1,57 @@
 """One `draftcast eval` from start to end."""
 
 import asyncio
-import hashlib
-import json
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from draftcast.constraints import Constraint, compile_constraint
+from draftcast.constraints import compile_constraint
 from draftcast.errors import InputError
-from draftcast.evals.methods import Method
+from draftcast.evals.answering import System, missing, run
+from draftcast.evals.methods import Contender
 from draftcast.evals.problem import Problem
 from draftcast.evals.replay import ReplayingEngine
 from draftcast.evals.report import write_report
-from draftcast.evals.run import System, missing, run
+from draftcast.evals.setup import settle_setup
 from draftcast.evals.store import Store, open_store
 from draftcast.evals.summary import group, summarise
 from draftcast.generator import Generator
-from draftcast.method.options import Options, Settings
+from draftcast.options import Options
 
 
 @dataclass(frozen=True)
-class Plan:
+class Evaluation:
     task: str
     problems: Sequence[Problem]
     rows: range
-    methods: Sequence[Method]
+    methods: Sequence[Contender]
     system: str | None  # The models' name, if it is known without loading them.
     options: Options
     concurrency: int
 
 
 def evaluate(
-    plan: Plan, folder: Path, load: Callable[[], Generator], on_progress: Callable[[int, int], None]
+    asked: Evaluation,
+    folder: Path,
+    load: Callable[[], Generator],
+    on_progress: Callable[[int, int], None],
 ) -> dict[str, Any]:
     """Fill in what the folder lacks, and summarise all that it holds."""
-    if not plan.rows:
-        raise InputError(f"No rows are selected; the data has {len(plan.problems)}.")
-    if Method("draft") in plan.methods and not plan.problems[0].judge_draft:
+    if not asked.rows:
+        raise InputError(f"No rows are selected; the data has {len(asked.problems)}.")
+    if Contender("draft") in asked.methods and not asked.problems[0].judge_draft:
         raise InputError(
-            f"A free draft cannot be judged on {plan.task}; leave out the method `draft`."
+            f"A free draft cannot be judged on {asked.task}; leave out the method `draft`."
         )
-    for row in plan.rows:
-        compile_constraint(plan.problems[row].output_type)
-    with open_store(folder, _setup(plan)) as store, ExitStack() as stack:
-        if not plan.system or missing(store, plan.system, plan.rows, plan.methods):
+    for row in asked.rows:
+        compile_constraint(asked.problems[row].output_type)
+    with open_store(folder) as store, ExitStack() as stack:
+        options = settle_setup(store, asked.task, asked.problems, asked.options)
+        if not asked.system or missing(store, asked.system, asked.rows, asked.methods):
             system = _replaying(stack.enter_context(load()), store, stack)
-            work = missing(store, system.name, plan.rows, plan.methods)
+            work = missing(store, system.name, asked.rows, asked.methods)
             before, total = len(store.records), sum(map(len, work.values()))
 
             def report_progress() -> None:
@@ -59,15 +62,15 @@ def evaluate(
                 run(
                     store,
                     system,
-                    plan.problems,
+                    asked.problems,
                     work,
-                    plan.options,
-                    plan.concurrency,
+                    options,
+                    asked.concurrency,
                     report_progress,
                 )
             )
         series = group(store.records)
-        summary = summarise(plan.task, series, plan.problems)
+        summary = summarise(asked.task, series, asked.problems)
         write_report(folder, summary, series)
     return summary
 
@@ -83,23 +86,3 @@ def _replaying(models: Generator, store: Store, stack: ExitStack) -> System:
         sum(sizes) if all(sizes) else None,
         stack.enter_context(Generator(engines[0], projector=engines[-1])),
     )
-
-
-def _setup(plan: Plan) -> dict[str, Any]:
-    """All that must stay the same for a folder's records to be compared."""
-    settings = Settings.read(plan.options)
-    data = [
-        (problem.prompt, problem.gold, _describe(problem.output_type)) for problem in plan.problems
-    ]
-    return {
-        "task": plan.task,
-        "data": hashlib.sha256(json.dumps(data).encode()).hexdigest(),
-        "prompts": asdict(settings.prompts),
-        **settings.model_dump(exclude={"method", "k", "select", "draft", "prompts", "stop", "tax"}),
-    }
-
-
-def _describe(output_type: object) -> object:
-    if isinstance(output_type, Constraint):
-        return output_type.grammar, output_type.wording
-    return output_type if isinstance(output_type, dict) else repr(output_type)

@@ -7,13 +7,17 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal, Self
 
 from draftcast.constraints import Constraint, InvalidValueError, compile_constraint
+from draftcast.conversation import read_conversation
 from draftcast.errors import InputError, OutputError, PromptTooLongError
 from draftcast.evals.problem import Problem, Verdict
 from draftcast.generator import Generator
-from draftcast.method.conversation import read_conversation
-from draftcast.method.options import Options, Settings
-from draftcast.method.prompts import fill, instructed
-from draftcast.result import Result, Usage
+from draftcast.messages import with_instruction
+from draftcast.options import Options, read_options
+from draftcast.prompts import Prompts, fill
+from draftcast.result import Result
+from draftcast.tools import Toolset
+from draftcast.tools.prompted import as_text
+from draftcast.usage import Usage
 
 # In the order in which they run, so that each finds what it can reuse.
 NAMES = ("prompted", "few-shot", "constrained", "dccd", "draft", "auto", "mass", "vote")
@@ -26,7 +30,9 @@ _FENCED = re.compile(r"```\w*\n(.*?)```", re.DOTALL)
 
 
 @dataclass(frozen=True)
-class Method:
+class Contender:
+    """A method under comparison, such as `dccd` or `vote@5`."""
+
     name: str
     k: int = 1
 
@@ -40,7 +46,7 @@ class Method:
             raise InputError(
                 "mass and vote need a K above 1, as in vote@5; only constrained may have one too."
             )
-        Settings.read({"k": method.k})
+        read_options({"k": method.k})
         return method
 
     def __str__(self) -> str:
@@ -52,19 +58,19 @@ class Method:
 
 
 async def answer(
-    generator: Generator, method: Method, problems: Sequence[Problem], row: int, options: Options
+    generator: Generator, method: Contender, problems: Sequence[Problem], row: int, options: Options
 ) -> dict[str, Any]:
     """One row's outcome. It is right only if it is valid."""
-    problem, settings = problems[row], Settings.read(options)
+    problem, options = problems[row], read_options(options)
     constraint = compile_constraint(problem.output_type)
-    options = options.copy()
     if method.name in ("prompted", "few-shot", "constrained"):
-        options["max_tokens"] = settings.max_tokens + settings.draft_tokens  # The same total.
+        options["max_tokens"] += options["draft_tokens"]  # The same total.
     try:
         if method.name in ("prompted", "few-shot"):
             shots = _examples(problems, row) if method.name == "few-shot" else []
             result = _read_reply(
-                await generator.agenerate(_turns(shots, problem, settings), **options), constraint
+                await generator.agenerate(_turns(shots, problem, options["prompts"]), **options),
+                constraint,
             )
         else:
             options["method"] = _UNDERLYING.get(method.name, "dccd")
@@ -104,7 +110,7 @@ async def answer(
     return _with_draft(outcome, method, problem)
 
 
-def _with_draft(outcome: dict[str, Any], method: Method, problem: Problem) -> dict[str, Any]:
+def _with_draft(outcome: dict[str, Any], method: Contender, problem: Problem) -> dict[str, Any]:
     if outcome["draft"] is not None and problem.judge_draft:
         outcome["draft_right"] = problem.judge_draft(outcome["draft"])
     if method.name != "draft":
@@ -145,19 +151,19 @@ def gold_value(problem: Problem) -> Result[Any] | None:
         return None
 
 
-def _turns(shots: list[Problem], problem: Problem, settings: Settings) -> list[dict[str, str]]:
+def _turns(shots: list[Problem], problem: Problem, prompts: Prompts) -> list[dict[str, str]]:
     turns: list[dict[str, str]] = []
     for shown in (*shots, problem):
-        instruction = fill(settings.prompts.constrained, compile_constraint(shown.output_type))
-        messages = instructed(read_conversation(shown.prompt, None), instruction)
+        instruction = fill(prompts.constrained, compile_constraint(shown.output_type))
+        messages = with_instruction(read_conversation(shown.prompt, None), instruction)
         turns += [
-            {"role": m.role, "content": m.content}
+            {"role": m.role, "content": as_text(m)}
             for m in messages
             if m.role != "system" or not turns
         ]
         turns += [] if shown is problem else [{"role": "assistant", "content": str(shown.gold)}]
-    if (constraint := compile_constraint(problem.output_type)).catalogue:
-        turns.insert(0, {"role": "system", "content": fill(settings.prompts.tools, constraint)})
+    if isinstance(constraint := compile_constraint(problem.output_type), Toolset):
+        turns.insert(0, {"role": "system", "content": fill(prompts.tools, constraint)})
     return turns
 
 
@@ -165,7 +171,7 @@ def _read_reply(reply: Result[Any], constraint: Constraint[Any]) -> Result[Any]:
     """Read an unconstrained reply as a careful user would: past a thought, a fence or chat."""
     text = reply.text.rpartition("</think>")[2].strip()
     readings = [text, *(block.strip() for block in _FENCED.findall(text))]
-    if constraint.kind == "json":
+    if constraint.is_json:
         readings += re.findall(r"\{.*\}|\[.*\]", text, re.DOTALL)
     problem = "it was cut off"
     for reading in [] if reply.truncated else readings:
@@ -174,7 +180,7 @@ def _read_reply(reply: Result[Any], constraint: Constraint[Any]) -> Result[Any]:
                 reply,
                 value=constraint.parse(reading),
                 text=reading,
-                is_json=constraint.kind == "json",
+                is_json=constraint.is_json,
             )
         except InvalidValueError as invalid:
             problem = str(invalid)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from draftcast.method.conversation import Prompt
+from draftcast.conversation import Prompt
 
 
 @dataclass(frozen=True)

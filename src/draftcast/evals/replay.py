@@ -14,11 +14,13 @@ from draftcast.engines.protocol import (
     Generation,
     Intervention,
     Prefill,
+    Projecting,
     Request,
     Rewind,
     Token,
 )
-from draftcast.evals.journal import Journal
+from draftcast.journal import Journal
+from draftcast.tools.prompted import as_text
 
 # Engine states kept, so that a replayed draft is still continued from the cache.
 _LIVE_STATES = 1024
@@ -28,7 +30,7 @@ class Recordings:
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
         # Kept as text: parsed, a long run's tokens would fill memory.
-        self._entries = {entry["key"]: json.dumps(entry) for entry in journal.read()}
+        self._entries = {entry["key"]: json.dumps(entry) for entry in journal.entries()}
         self._states: dict[str, object] = {}
 
     def replay(self, key: str, budget: int) -> list[EngineEvent] | None:
@@ -74,8 +76,6 @@ class Recordings:
         assert isinstance(generation, Generation)
         *_, prefill = [Prefill(0, 0), *(event for event in events if isinstance(event, Prefill))]
         steps = [event for event in events if isinstance(event, Token | Rewind)]
-        if request.measure_tax:  # The stream's own tokens lack it.
-            steps = list(generation.tokens)
         entry = {
             "key": key,
             "budget": request.max_tokens,
@@ -125,13 +125,15 @@ class ReplayingEngine:
                 yield event
 
     def _key(self, request: Request) -> str:
+        stage, sampling = request.stage, request.sampling
         parts = [
             self.name,
-            [(message.role, message.content) for message in request.messages],
-            request.constraint
-            and [request.constraint.grammar, request.mend, request.close_at_limit],
-            request.temperature and [request.temperature, request.seed],
-            *["scored"] * request.measure_tax,
+            [(message.role, as_text(message)) for message in request.messages],
+            [stage.constraint.grammar, stage.mend, stage.close_at_limit]
+            if isinstance(stage, Projecting)
+            else None,
+            sampling.temperature and [sampling.temperature, sampling.seed],
+            *["scored"] * (request.needs_tax and self.profile.tax == "on request"),
         ]
         return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:24]
 

@@ -10,11 +10,11 @@ from typing import Any
 from draftcast.errors import EngineError
 from draftcast.evals.plots import figures
 from draftcast.evals.summary import Series
-from draftcast.evals.tables import Table, tables
+from draftcast.evals.tables import tables
 
 _STYLE = (
     "body{font:15px system-ui;max-width:56em;margin:2em auto;padding:0 1em}img{max-width:100%}"
-    "table{border-collapse:collapse;margin:1.5em 0}caption{text-align:left;font-weight:600}"
+    "table{border-collapse:collapse;margin:0 0 1.5em}h3{font-size:1em;margin:.3em 0}"
     "td,th{padding:.25em .8em;border-bottom:1px solid #ccc;text-align:left}"
 )
 
@@ -26,7 +26,7 @@ def write_report(folder: Path, summary: dict[str, Any], series: Series) -> None:
         f"<!doctype html><meta charset=utf-8><title>{title}</title>",
         f"<style>{_STYLE}</style><h2>{title}</h2>",
     ]
-    parts += map(_html, tables(summary))
+    parts += (table.html() for table in tables(summary))
     for name, figure in figures(summary, series):
         figure.savefig(image := io.BytesIO(), format="png", dpi=110)
         data = base64.b64encode(image.getvalue()).decode()
@@ -36,11 +36,3 @@ def write_report(folder: Path, summary: dict[str, Any], series: Series) -> None:
         (folder / "report.html").write_text("\n".join(parts), "utf-8")
     except OSError as error:
         raise EngineError(f"Cannot write the report in {folder}: {error.strerror}.") from error
-
-
-def _html(table: Table) -> str:
-    rows = [
-        "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in row)
-        for tag, row in [("th", table.header), *(("td", row) for row in table.rows)]
-    ]
-    return f"<table><caption>{escape(table.title)}</caption>{''.join(rows)}</table>"

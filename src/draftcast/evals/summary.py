@@ -6,7 +6,7 @@ from statistics import fmean, median
 from typing import Any, NamedTuple
 
 from draftcast.evals import intervals
-from draftcast.evals.methods import Method, gold_value
+from draftcast.evals.methods import Contender, gold_value
 from draftcast.evals.problem import Problem
 
 Record = dict[str, Any]
@@ -23,7 +23,7 @@ def group(records: Sequence[Record]) -> Series:
     systems = list(dict.fromkeys(record["system"] for record in records))
 
     def order(record: Record) -> tuple[int, int, int]:
-        method = Method.parse(record["method"])
+        method = Contender.parse(record["method"])
         return systems.index(record["system"]), method.order[0], method.k
 
     for record in sorted(records, key=order):
@@ -62,7 +62,7 @@ def accuracy_by_k(series: Series) -> dict[tuple[str, str], Line]:
     """For each system and rule, on the rows that every K has answered: else rows make the slope."""
     families: dict[tuple[str, str], dict[int, dict[int, Record]]] = defaultdict(dict)
     for (system, name), records in series.items():
-        method = Method.parse(name)
+        method = Contender.parse(name)
         for rule in ("mass", "vote") if method.name == "dccd" else (method.name,):
             families[system, rule][method.k] = records
     lines = {}
@@ -114,7 +114,7 @@ def _is_baseline(baseline: tuple[str, str], key: tuple[str, str]) -> bool:
     """Any system's `constrained`; within a system, one draft, and other uses of as many samples."""
     if baseline == key or baseline[1] == "constrained":
         return baseline != key and (baseline[0] == key[0] or key[1] == "dccd")
-    method = Method.parse(key[1])
+    method = Contender.parse(key[1])
     rivals = ["dccd", f"constrained@{method.k}", f"mass@{method.k}"]
     return method.name in ("auto", "mass", "vote") and baseline in [(key[0], r) for r in rivals]
 

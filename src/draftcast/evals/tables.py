@@ -1,27 +1,10 @@
 """A summary as tables of text, for the terminal and the report alike."""
 
-from dataclasses import dataclass
 from typing import Any
 
-# Accuracy in percent, constrained and DCCD, from Reddy, Walker, Ide and Bedi (arXiv 2603.03305).
-# Only the first line is confirmed by the paper's abstract; docs/evaluation.md gives the sources.
-_PUBLISHED = {
-    "gsm8k": [
-        ("Llama-3.2-1B", 15.2, 39.0),
-        ("Qwen2.5-1.5B", 49.4, 73.9),
-        ("Qwen2.5-14B", 86.4, 95.2),
-    ],
-    "math500": [("Llama-3.2-1B", 6.0, 19.8)],
-    "folio": [("Qwen2.5-7B", 19.7, 31.5)],
-}
+from draftcast.views.tables import Table
+
 _MOST_FIELDS = 40
-
-
-@dataclass(frozen=True)
-class Table:
-    title: str
-    header: list[str]
-    rows: list[list[str]]
 
 
 def label(summary: dict[str, Any], system: str, method: str) -> str:
@@ -91,14 +74,6 @@ def tables(summary: dict[str, Any]) -> list[Table]:
                     *(_or_dash(m["fields"].get(field), "{0[right]}/{0[rows]}") for _, m in methods),
                 ]
                 for field in (fields if len(fields) <= _MOST_FIELDS else [])
-            ],
-        ),
-        Table(
-            "The DCCD paper: other models, prompts and budgets, and a schema with steps",
-            ["Model", "constrained %", "dccd %"],
-            [
-                list(map(str, row))
-                for row in _PUBLISHED.get(summary["task"].removesuffix("-steps"), [])
             ],
         ),
     ]

@@ -1,38 +1,31 @@
 """One generation without a constraint, ended by the caller's stop strings."""
 
-from collections.abc import Sequence
+from contextlib import aclosing
+from dataclasses import replace
 
-from draftcast.engines.protocol import Engine, Request, Rewind, Token
-from draftcast.method.meter import Meter
-from draftcast.method.preview import Preview
-from draftcast.result import Candidate
-
-
-class _StoppedError(Exception):
-    pass
+from draftcast.engines.protocol import Answering, Generation, Token
+from draftcast.files import whole_characters
+from draftcast.messages import Messages
+from draftcast.method.run import Run
+from draftcast.record import Candidate, Field
 
 
-async def generate_freely(
-    engine: Engine, request: Request, stops: Sequence[str], meter: Meter, preview: Preview
-) -> Candidate[str]:
+async def answer_freely(messages: Messages, run: Run) -> Candidate[str]:
     """Stopping here, not in the engine, makes it the same on all of them."""
-    encoded = [stop.encode() for stop in stops]
-    held_back = max(map(len, encoded), default=1) - 1
-    text, shown = bytearray(), 0
+    stops = [stop.encode() for stop in run.options["stop"]]
+    held_back = max(map(len, stops), default=1) - 1
+    data, shown = bytearray(), 0
+    async with aclosing(run.stream(run.drafter, run.request(messages, Answering()))) as events:
+        async for event in events:
+            if isinstance(event, Token):
+                data += event.data
+                if found := [start for stop in stops if (start := data.find(stop, shown)) >= 0]:
+                    return _candidate(data[: min(found)].decode(errors="replace"))
+                shown = max(shown, len(data) - held_back)
+                run.preview.follow(whole_characters(data[:shown]))
+    assert isinstance(event, Generation)
+    return replace(_candidate(event.text), tokens=event.tokens, truncated=event.finish != "stop")
 
-    def listen(event: Token | Rewind) -> None:
-        nonlocal shown
-        if isinstance(event, Token):
-            text.extend(event.data)
-            if found := [start for stop in encoded if (start := text.find(stop, shown)) >= 0]:
-                raise _StoppedError(text[: min(found)].decode(errors="replace"))
-            safe = max(shown, len(text) - held_back)
-            preview.listen(Token(bytes(text[shown:safe])))
-            shown = safe
 
-    try:
-        reply = await meter.generate(engine, request, listen)
-    except _StoppedError as stopped:
-        return Candidate(value=str(stopped), text=str(stopped))
-    cut = reply.finish != "stop"
-    return Candidate(value=reply.text, text=reply.text, tokens=reply.tokens, truncated=cut)
+def _candidate(text: str) -> Candidate[str]:
+    return Candidate(value=text, text=text, fields=(Field((), text, text),))

@@ -3,16 +3,16 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from decimal import Decimal
 from statistics import fmean
 from typing import Any
 
 from draftcast.errors import InputError
-from draftcast.method.options import Rule, Scorer
-from draftcast.result import Candidate
+from draftcast.options import Rule, Scorer
+from draftcast.record import Candidate
 
-Field = tuple[str, ...]  # Keys only: all the items of a list belong to one field.
+Name = tuple[str, ...]  # Keys only: all the items of a list belong to one field.
 
 _NUMBER = re.compile(r"-?(?:0|[1-9]\d*|[1-9]\d{0,2}(?:,\d{3})+)(?:\.\d+)?")
 # Text of this many words is prose, which two right answers rarely share. In a list, as of
@@ -57,11 +57,11 @@ class Ballots:
     """Candidates' values, compared field by field."""
 
     def __init__(self, candidates: Sequence[Candidate[Any]]) -> None:
-        self._values: list[dict[Field, set[Hashable]]] = []
+        self._values: list[dict[Name, set[Hashable]]] = []
         prose = set()
         for candidate in candidates:
-            fields: dict[Field, set[Hashable]] = defaultdict(set)
-            for path, leaf in _leaves(candidate.json_value, ()):
+            fields: dict[Name, set[Hashable]] = defaultdict(set)
+            for path, leaf in ((field.path, field.value) for field in candidate.fields):
                 name = tuple(step for step in path if isinstance(step, str))
                 fields[name].add((path, _canonical(leaf)))
                 words = _LISTED_PROSE_WORDS if path and isinstance(path[-1], int) else PROSE_WORDS
@@ -87,17 +87,9 @@ class Ballots:
             self._similarity(index, other, fields) == 1 for other in range(len(self._values))
         )
 
-    def _similarity(self, a: int, b: int, fields: list[Field]) -> float:
+    def _similarity(self, a: int, b: int, fields: list[Name]) -> float:
         pairs = [(self._values[a].get(f, set()), self._values[b].get(f, set())) for f in fields]
         return fmean([len(x & y) / len(x | y) if x or y else 1 for x, y in pairs] or [1])
-
-
-def _leaves(value: Any, path: tuple[str | int, ...]) -> Iterator[tuple[tuple[str | int, ...], Any]]:
-    if isinstance(value, dict | list) and value:
-        for step, child in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _leaves(child, (*path, step))
-    else:
-        yield path, value
 
 
 def _canonical(leaf: Any) -> Hashable:

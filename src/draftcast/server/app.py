@@ -16,16 +16,16 @@ from starlette.exceptions import HTTPException
 
 from draftcast.errors import DraftcastError
 from draftcast.generator import Generator
-from draftcast.method.options import Options
+from draftcast.options import Options
 from draftcast.server.chat import ChatRequest, ChatWire
 from draftcast.server.errors import ErrorBody, classify, error_response
 from draftcast.server.fields import Json
 from draftcast.server.guard import Guard
 from draftcast.server.limits import Limits
 from draftcast.server.metrics import Metrics, Timing
-from draftcast.server.reply import Reply
 from draftcast.server.responses import ResponsesWire
 from draftcast.server.responses_request import ResponsesRequest
+from draftcast.server.sending import WorkResponse
 from draftcast.server.work import Worker
 
 _REPLIES: dict[int | str, dict[str, Any]] = {
@@ -69,13 +69,13 @@ def create_app(
 
     @app.post("/v1/chat/completions", responses=_REPLIES)
     async def chat_completions(request: ChatRequest) -> Response:
-        return Reply(
+        return WorkResponse(
             worker.run(request.work()), ChatWire(request, model), stream=bool(request.stream)
         )
 
     @app.post("/v1/responses", responses=_REPLIES)
     async def responses(request: ResponsesRequest) -> Response:
-        return Reply(
+        return WorkResponse(
             worker.run(request.work()), ResponsesWire(request, model), stream=bool(request.stream)
         )
 

@@ -8,12 +8,12 @@ from uuid import uuid4
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from draftcast.constraints import ToolReply
 from draftcast.errors import DraftcastError, InputError
-from draftcast.result import Usage
 from draftcast.server.errors import classify, error_body
 from draftcast.server.fields import Common, Count, Json, SchemaFormat, Strict, only
 from draftcast.server.work import Answer, Piece, Work
+from draftcast.tools import ToolReply
+from draftcast.usage import Usage
 
 Stop = Annotated[str, Field(min_length=1, max_length=256)]
 

@@ -2,11 +2,13 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, create_model
 
-from draftcast.constraints import Choice, Grammar, Regex, Tools
+from draftcast.constraints import Choice, Grammar, Regex
+from draftcast.declaring import declarations
 from draftcast.errors import InputError
-from draftcast.method.options import Method, OnLimit, Rule
+from draftcast.options import Options
+from draftcast.tools import Tools
 
 Json = dict[str, Any]
 Count = Annotated[int, Field(ge=1)]
@@ -29,13 +31,12 @@ class Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
 
 
-class MethodChoice(Strict):
-    method: Method | None = None
-    k: Count | None = None
-    select: Rule | None = None
-    draft_tokens: Count | None = None
-    on_limit: OnLimit | None = None
-    tax: bool | None = None
+_SERVED: Any = {
+    name: (declared.plain_type | None, Field(None, description=declared.option.help))
+    for name, declared in declarations(Options).items()
+    if declared.option.is_served
+}
+ServedOptions: Any = create_model("ServedOptions", __base__=Strict, **_SERVED)
 
 
 class SchemaFormat(Strict):
@@ -82,7 +83,7 @@ class Common(Strict):
     tool_choice: Literal["auto", "required", "none"] | Json | None = None
     parallel_tool_calls: bool | None = None
     structured_outputs: StructuredOutputs | None = None
-    draftcast: MethodChoice | None = None
+    draftcast: ServedOptions | None = None
     top_logprobs: Annotated[int | None, only(0)] = None
     # These say nothing about the answer.
     user: str | None = None

@@ -4,19 +4,22 @@ import asyncio
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, field, replace
-from typing import Any, cast
+from typing import Any
 
 from draftcast.concurrency import cancel_all
-from draftcast.constraints import Constraint, ToolCall, ToolReply, compile_constraint
+from draftcast.constraints import Constraint, compile_constraint
+from draftcast.conversation import Prompt
 from draftcast.errors import InputError, OutputError, TruncatedError
+from draftcast.events import DraftText, OutputText
 from draftcast.generator import Generator
-from draftcast.method.call import DIVERSE_TEMPERATURE, derive_seed
-from draftcast.method.conversation import Prompt
-from draftcast.method.options import Options, Settings
-from draftcast.result import DraftText, OutputText, Result, Usage
+from draftcast.options import Options, read_options
+from draftcast.result import Result
+from draftcast.seeds import DIVERSE_TEMPERATURE, derive_seed
 from draftcast.server.fields import Common, Json
 from draftcast.server.limits import Limits
 from draftcast.server.metrics import Metrics
+from draftcast.tools import ToolCall, ToolReply
+from draftcast.usage import Usage
 
 _REPORTED = ("tax", "agreement", "confidence", "interventions", "draft_truncated")
 
@@ -91,12 +94,12 @@ class Worker:
             options |= {"k": 1, "stop": work.stop}
         if work.n > 1 and options.get("temperature") is None:
             options["temperature"] = DIVERSE_TEMPERATURE
-        settings = Settings.read(options)
-        if work.n * settings.k > limits.candidates:
+        checked = read_options(options)
+        if work.n * checked["k"] > limits.candidates:
             raise InputError(f"`n` times `k` may be {limits.candidates} at most.")
-        if max(settings.max_tokens, settings.draft_tokens) > limits.tokens:
+        if max(checked["max_tokens"], checked["draft_tokens"]) > limits.tokens:
             raise InputError(f"A token budget may be {limits.tokens} at most.")
-        return cast(Options, options)
+        return checked
 
     async def _answer(
         self,

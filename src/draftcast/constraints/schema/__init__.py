@@ -20,9 +20,9 @@ from draftcast.constraints.schema.dialect import drop_inner_ids, read_dialect, u
 from draftcast.constraints.schema.grammar import to_lark
 from draftcast.constraints.schema.nodes import resolve
 from draftcast.constraints.schema.report import report
-from draftcast.constraints.schema.shapes import Literals, Value, encode, reachable, required_at
 from draftcast.constraints.schema.validation import Validator
 from draftcast.constraints.schema.wording import describe, notation
+from draftcast.constraints.shapes import Literals, Value, encode, reachable, required_at
 from draftcast.errors import ConstraintError
 
 
@@ -38,12 +38,12 @@ def compile_schema(schema: Mapping[str, Any] | bool) -> Constraint[Any]:
 @lru_cache(CACHED_CONSTRAINTS)
 def _compile(text: str) -> Constraint[Any]:
     try:
-        schema, draft = read_dialect(unwrap(json.loads(text)))
+        schema, version = read_dialect(unwrap(json.loads(text)))
         try:
-            nodes, validator = resolve(schema, draft), Validator(schema, draft)
+            nodes, validator = resolve(schema, version), Validator(schema, version)
         except ConstraintError:
             drop_inner_ids(schema)
-            nodes, validator = resolve(schema, draft), Validator(schema, draft)
+            nodes, validator = resolve(schema, version), Validator(schema, version)
         root = build(nodes[0])
         wording = describe(root)
     except RecursionError:
@@ -52,7 +52,7 @@ def _compile(text: str) -> Constraint[Any]:
         from_shapes(root, validator.parse),
         wording=wording,
         source=text,
-        keywords=report(nodes, draft),
+        keywords=report(nodes, version),
     )
 
 

@@ -18,7 +18,7 @@ from draftcast.constraints.schema.scalars import (
     merge_string,
     size_range,
 )
-from draftcast.constraints.schema.shapes import Array, Literals, Object, Shape, Value, prune
+from draftcast.constraints.shapes import Array, Literals, Object, Shape, Value, prune
 
 # The mask keeps track of keys or items that may come in any order in one 64-bit word.
 MAX_TRACKED = 64

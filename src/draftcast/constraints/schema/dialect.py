@@ -15,18 +15,24 @@ _DATA = ("const", "enum", "default", "examples", "example")
 
 
 @dataclass(frozen=True)
-class Draft:
+class Version:
+    """What JSON Schema calls a draft."""
+
     number: int
     uri: str
     specification: Specification[Any]
 
 
-_DRAFTS = {
-    "2020-12": Draft(2020, "https://json-schema.org/draft/2020-12/schema", jsonschema.DRAFT202012),
-    "2019-09": Draft(2019, "https://json-schema.org/draft/2019-09/schema", jsonschema.DRAFT201909),
-    "draft-07": Draft(7, "http://json-schema.org/draft-07/schema#", jsonschema.DRAFT7),
-    "draft-06": Draft(6, "http://json-schema.org/draft-06/schema#", jsonschema.DRAFT6),
-    "draft-04": Draft(4, "http://json-schema.org/draft-04/schema#", jsonschema.DRAFT4),
+_VERSIONS = {
+    "2020-12": Version(
+        2020, "https://json-schema.org/draft/2020-12/schema", jsonschema.DRAFT202012
+    ),
+    "2019-09": Version(
+        2019, "https://json-schema.org/draft/2019-09/schema", jsonschema.DRAFT201909
+    ),
+    "draft-07": Version(7, "http://json-schema.org/draft-07/schema#", jsonschema.DRAFT7),
+    "draft-06": Version(6, "http://json-schema.org/draft-06/schema#", jsonschema.DRAFT6),
+    "draft-04": Version(4, "http://json-schema.org/draft-04/schema#", jsonschema.DRAFT4),
 }
 
 
@@ -50,19 +56,19 @@ def unwrap(schema: Any) -> Any:
     return {key: schema[key] for key in ("description",) if schema.get(key)} | inner
 
 
-def read_dialect(schema: Any) -> tuple[dict[str, Any], Draft]:
+def read_dialect(schema: Any) -> tuple[dict[str, Any], Version]:
     """The schema with its draft spelt out: the one it declares, else the newest that it fits."""
     if isinstance(schema, bool):
         schema = {} if schema else {"not": {}}
     if not isinstance(schema, dict):
         raise ConstraintError("A schema must be a JSON object.")
     declared = str(schema.get("$schema"))
-    drafts = [draft for name, draft in _DRAFTS.items() if name in declared]
-    if not drafts and "draft-0" in declared:
+    versions = [version for name, version in _VERSIONS.items() if name in declared]
+    if not versions and "draft-0" in declared:
         raise ConstraintError(f"The schema's draft, {declared}, is older than draft 4.")
     errors = []
-    for draft in drafts or _DRAFTS.values():
-        candidate = schema | {"$schema": draft.uri}
+    for version in versions or _VERSIONS.values():
+        candidate = schema | {"$schema": version.uri}
         try:
             jsonschema_rs.meta.validate(candidate)
         except jsonschema_rs.ValidationError as error:
@@ -70,7 +76,7 @@ def read_dialect(schema: Any) -> tuple[dict[str, Any], Draft]:
         else:
             for subschema in _subschemas(candidate):
                 _expand_nullable(subschema)
-            return candidate, draft
+            return candidate, version
     first = errors[0]
     # The meta-schema's own complaint about a type names only an anyOf.
     is_type = first.instance_path[-1:] == ["type"] and "anyOf" in first.message

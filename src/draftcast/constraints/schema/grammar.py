@@ -11,7 +11,7 @@ from draftcast.constraints.mask import quote
 from draftcast.constraints.schema.builder import MAX_TRACKED
 from draftcast.constraints.schema.facts import identity
 from draftcast.constraints.schema.scalars import number_lark, string_lark
-from draftcast.constraints.schema.shapes import (
+from draftcast.constraints.shapes import (
     Array,
     Literals,
     Number,

@@ -9,7 +9,7 @@ from referencing.exceptions import Unresolvable
 
 from draftcast.constraints.limits import MAX_REFERENCE_DEPTH
 from draftcast.constraints.scanner import pointer
-from draftcast.constraints.schema.dialect import SCHEMA_MAPS, Draft
+from draftcast.constraints.schema.dialect import SCHEMA_MAPS, Version
 from draftcast.errors import ConstraintError
 
 if TYPE_CHECKING:
@@ -56,20 +56,20 @@ class Node:
         return Node(self.path, keywords or {}, origin=self.origin or (self, keyword), **more)
 
 
-def resolve(schema: dict[str, Any], draft: Draft) -> list[Node]:
+def resolve(schema: dict[str, Any], version: Version) -> list[Node]:
     """All the nodes that the root leads to, the root first."""
-    return _Graph(schema, draft).nodes
+    return _Graph(schema, version).nodes
 
 
 class _Graph:
-    def __init__(self, schema: dict[str, Any], draft: Draft) -> None:
+    def __init__(self, schema: dict[str, Any], version: Version) -> None:
         self.nodes: list[Node] = []
-        self._draft = draft
+        self._version = version
         self._paths = _paths(schema)
         self._known: dict[int, Node] = {}
         self._pending: deque[tuple[Node, dict[str, Any], Resolver[Any], int]] = deque()
         # A registry with no retriever: no reference can read a file or the network.
-        resource = draft.specification.create_resource(schema)
+        resource = version.specification.create_resource(schema)
         resolver = Registry().with_resource(_BASE, resource).resolver(_BASE)
         self._node(schema, "#", self._enter(schema, resolver), 0)
         while self._pending:
@@ -78,7 +78,7 @@ class _Graph:
     def _enter(self, schema: Any, resolver: "Resolver[Any]") -> "Resolver[Any]":
         if not isinstance(schema, dict) or not isinstance(schema.get("$id", schema.get("id")), str):
             return resolver
-        return resolver.in_subresource(self._draft.specification.create_resource(schema))
+        return resolver.in_subresource(self._version.specification.create_resource(schema))
 
     def _node(self, schema: Any, path: str, resolver: "Resolver[Any]", depth: int) -> Node:
         if isinstance(schema, bool):
@@ -104,11 +104,11 @@ class _Graph:
 
         for keyword, value in schema.items():
             if (
-                self._draft.number <= 7
+                self._version.number <= 7
                 and "$ref" in schema
                 and keyword not in ("$ref", "description")
             ):
-                node.ignored[keyword] = f"draft {self._draft.number} ignores it beside $ref"
+                node.ignored[keyword] = f"draft {self._version.number} ignores it beside $ref"
             elif keyword in _FORMS and not isinstance(value, _FORMS[keyword][0]):
                 raise ConstraintError(
                     f"The schema is invalid at {node.path}/{keyword}: "

@@ -9,7 +9,7 @@ import re
 from collections import Counter
 from typing import Any
 
-from draftcast.constraints.schema.shapes import (
+from draftcast.constraints.shapes import (
     Array,
     Literals,
     Number,

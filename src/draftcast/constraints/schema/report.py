@@ -1,7 +1,7 @@
 """Says how each keyword of a compiled schema is enforced."""
 
 from draftcast.constraints.constraint import Keyword
-from draftcast.constraints.schema.dialect import Draft
+from draftcast.constraints.schema.dialect import Version
 from draftcast.constraints.schema.facts import COMBINATORS, VALUE_KEYWORDS
 from draftcast.constraints.schema.nodes import Node
 from draftcast.constraints.schema.validation import CHECKED_FORMATS
@@ -13,7 +13,7 @@ _NEVER_MASKED = (
     "unevaluatedItems",
     "unevaluatedProperties",
 )
-_FIRST_DRAFT = {
+_FIRST_VERSION = {
     **dict.fromkeys(["const", "contains", "propertyNames"], 6),
     **dict.fromkeys(["if", "then", "else"], 7),
     **dict.fromkeys(
@@ -29,10 +29,10 @@ _ANNOTATIONS = {
 }
 
 
-def report(nodes: list[Node], draft: Draft) -> tuple[Keyword, ...]:
+def report(nodes: list[Node], version: Version) -> tuple[Keyword, ...]:
     """Nodes that the mask never read, as under `not`, are covered by the keyword above them."""
     return tuple(
-        _keyword(node, name, draft)
+        _keyword(node, name, version)
         for node in nodes
         if node.masked
         for name in dict.fromkeys([*node.keywords, *node.ignored])
@@ -40,7 +40,7 @@ def report(nodes: list[Node], draft: Draft) -> tuple[Keyword, ...]:
     )
 
 
-def _keyword(node: Node, name: str, draft: Draft) -> Keyword:
+def _keyword(node: Node, name: str, version: Version) -> Keyword:
     if name in node.ignored:
         return Keyword(node.path, name, "ignored", node.ignored[name])
     if name not in VALUE_KEYWORDS | COMBINATORS | {"nullable"}:
@@ -58,6 +58,6 @@ def _keyword(node: Node, name: str, draft: Draft) -> Keyword:
     )
     if why is None:
         return Keyword(node.path, name, "masked")
-    if draft.number < _FIRST_DRAFT.get(name, 0):
-        return Keyword(node.path, name, "ignored", f"draft {draft.number} does not have it")
+    if version.number < _FIRST_VERSION.get(name, 0):
+        return Keyword(node.path, name, "ignored", f"draft {version.number} does not have it")
     return Keyword(node.path, name, "validated", why)

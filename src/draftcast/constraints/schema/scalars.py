@@ -11,8 +11,8 @@ from typing import Any
 from draftcast.constraints.mask import grammar_error, quote
 from draftcast.constraints.patterns import without_assertions
 from draftcast.constraints.schema.facts import Case, each, type_of
-from draftcast.constraints.schema.shapes import Bound, Number, String, encode
 from draftcast.constraints.schema.validation import CHECKED_FORMATS
+from draftcast.constraints.shapes import Bound, Number, String, encode
 
 INTEGER_DIGITS, FRACTION_DIGITS = 40, 20
 # llguidance does multipleOf in floats, so within this range only.

@@ -8,7 +8,7 @@ import jsonschema_rs
 
 from draftcast.constraints.constraint import InvalidValueError
 from draftcast.constraints.scanner import pointer
-from draftcast.constraints.schema.dialect import Draft
+from draftcast.constraints.schema.dialect import Version
 from draftcast.errors import ConstraintError
 from draftcast.files import parse_json
 
@@ -16,13 +16,13 @@ CHECKED_FORMATS = frozenset(jsonschema_rs.known_formats(jsonschema_rs.Draft20201
 
 
 class Validator:
-    def __init__(self, schema: dict[str, Any], draft: Draft) -> None:
+    def __init__(self, schema: dict[str, Any], version: Version) -> None:
         try:
             self._validator = jsonschema_rs.validator_for(
                 schema,
                 validate_formats=True,
                 # A format is checked even if the schema's draft is older than the format.
-                formats=_formats() if draft.number < 2020 else None,
+                formats=_formats() if version.number < 2020 else None,
                 offline=True,
             )
         except jsonschema_rs.ValidationError as error:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from draftcast.constraints.limits import MAX_WORDING
-from draftcast.constraints.schema.shapes import (
+from draftcast.constraints.shapes import (
     Array,
     Literals,
     Number,

@@ -12,8 +12,9 @@ from jinja2 import TemplateError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from draftcast.engines.embedded.vocabulary import Vocabulary
-from draftcast.engines.protocol import Message
 from draftcast.errors import InputError, ModelError
+from draftcast.messages import Message, Part
+from draftcast.tools.prompted import as_text
 
 _THOUGHTS = {"<think>": "</think>", "[THINK]": "[/THINK]", "<seed:think>": "</seed:think>"}
 # Training-time markup that Jinja does not know; it renders as nothing.
@@ -60,10 +61,10 @@ class Chat:
 
     def prompt(self, messages: Sequence[Message], *, think: bool) -> list[int]:
         """Tokens after which the model writes its reply."""
-        source = messages[-2].source if len(messages) > 2 else None
-        if source and isinstance(source.state, Transcript) and source.state.chat is self:
-            head = list(source.state.tokens)
-            head += self._close_thought(self._text(head[max(0, source.state.reply_start - 8) :]))
+        earlier = messages[-2].state if len(messages) > 2 else None
+        if isinstance(earlier, Transcript) and earlier.chat is self:
+            head = list(earlier.tokens)
+            head += self._close_thought(self._text(head[max(0, earlier.reply_start - 8) :]))
             text = self._after_reply(messages, think)
         else:
             head = []
@@ -82,7 +83,9 @@ class Chat:
         The reply is kept from the template, which might trim it or drop its reasoning.
         """
         stand_in = uuid.uuid4().hex
-        text = self._render([*messages[:-2], Message("assistant", stand_in), messages[-1]], think)
+        text = self._render(
+            [*messages[:-2], Message.of("assistant", stand_in), messages[-1]], think
+        )
         _, found, rest = text.partition(stand_in)
         if not found:
             raise ModelError("The model's chat template leaves out earlier replies.")
@@ -97,14 +100,16 @@ class Chat:
             raise InputError(f"The model's chat template refused the messages: {error}") from error
 
     def _apply(self, messages: Sequence[Message], think: bool) -> str:
-        turns = [{"role": m.role, "content": self._escape(m.content)} for m in messages]
+        turns = [{"role": m.role, "content": self._escape(as_text(m))} for m in messages]
         switches = {} if think else {"enable_thinking": False, "thinking": False}
         return self._template.render(messages=turns, add_generation_prompt=True, **switches)
 
     def _shows_system_message(self) -> bool:
         probe = uuid.uuid4().hex
         try:
-            return probe in self._apply([Message("system", probe), Message("user", "?")], True)
+            return probe in self._apply(
+                [Message.of("system", probe), Message.of("user", "?")], True
+            )
         except (TemplateError, TypeError):
             return False
 
@@ -135,14 +140,15 @@ class Chat:
 
 def _fold_system(messages: Sequence[Message]) -> list[Message]:
     """Move each system message to the head of the user turn that follows it."""
-    folded, waiting = [], []
+    folded: list[Message] = []
+    waiting: list[Part] = []
     for message in messages:
         if message.role == "assistant":
             folded.append(message)
             continue
-        waiting.append(message.content)
+        waiting += message.parts
         if message.role == "user":
-            folded.append(Message("user", "\n\n".join(waiting)))
+            folded.append(Message("user", tuple(waiting)))
             waiting = []
     return folded
 

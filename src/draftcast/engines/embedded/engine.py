@@ -1,19 +1,27 @@
 """The engine protocol over a runtime."""
 
 import asyncio
-import codecs
 from collections.abc import AsyncGenerator
-from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
+from draftcast.concurrency import from_any_thread
 from draftcast.constraints import Constraint, Mask
 from draftcast.engines.embedded.chat import Chat, Transcript
 from draftcast.engines.embedded.decoding import Decoder
 from draftcast.engines.embedded.runtime import Runtime
 from draftcast.engines.embedded.scheduler import Job, Scheduler
-from draftcast.engines.protocol import EngineEvent, Generation, Prefill, Request, Rewind, Token
+from draftcast.engines.protocol import (
+    Drafting,
+    EngineEvent,
+    Generation,
+    Prefill,
+    Request,
+    Rewind,
+    Token,
+)
 from draftcast.errors import PromptTooLongError
+from draftcast.files import whole_characters
 
 _CACHED_MASKS = 32
 
@@ -37,17 +45,13 @@ class EmbeddedEngine:
         await asyncio.to_thread(self._mask, constraint.grammar)
 
     async def generate(self, request: Request) -> AsyncGenerator[EngineEvent, None]:
-        loop = asyncio.get_running_loop()
         events: asyncio.Queue[Token | Rewind | BaseException | None] = asyncio.Queue()
-
-        def deliver(event: Token | Rewind | BaseException | None) -> None:
-            with suppress(RuntimeError):  # The caller's loop has closed: nobody is listening.
-                loop.call_soon_threadsafe(events.put_nowait, event)
-
+        deliver = from_any_thread(events)
         # Tokenising and compiling can be slow, and must stall neither the loop nor the scheduler.
         prompt, mask = await asyncio.to_thread(self._read, request)
         room = self._context - len(prompt)
-        room -= min(request.reserve, room // 2)
+        follow_up = request.stage.follow_up_tokens if isinstance(request.stage, Drafting) else 0
+        room -= min(follow_up, room // 2)
         decoder = Decoder(request, self._vocabulary, mask, room, deliver)
         job = Job(
             prompt,
@@ -55,8 +59,8 @@ class EmbeddedEngine:
             decoder.run(),
             decoder.propose,
             deliver,
-            is_follow_up=any(message.source for message in request.messages),
-            expects_follow_up=request.reserve > 0,
+            is_follow_up=any(message.state for message in request.messages),
+            expects_follow_up=follow_up > 0,
         )
         try:
             self.scheduler.submit(job)
@@ -71,8 +75,7 @@ class EmbeddedEngine:
             job.cancelled = True
         writer = decoder.writer
         yield Generation(
-            # An incremental decoder holds back the half character that a cut can leave.
-            text=codecs.getincrementaldecoder("utf-8")("replace").decode(writer.text),
+            text=whole_characters(writer.text),
             tokens=tuple(writer.tokens),
             finish=decoder.finish,
             interventions=writer.interventions,
@@ -80,7 +83,7 @@ class EmbeddedEngine:
         )
 
     def _read(self, request: Request) -> tuple[list[int], Mask | None]:
-        characters = sum(len(message.content) for message in request.messages)
+        characters = sum(len(message.text) for message in request.messages)
         if characters > self._context * self._vocabulary.longest_piece:
             raise self._too_long(f"{characters:,} characters")
         constraint = request.constraint

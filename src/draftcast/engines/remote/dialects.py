@@ -12,7 +12,7 @@ from draftcast.constraints import Constraint
 from draftcast.constraints.gbnf import is_gbnf
 from draftcast.constraints.patterns import without_assertions
 from draftcast.constraints.schema.portable import Schema, is_strict, to_schema
-from draftcast.constraints.schema.shapes import Literals, Object, Value, encode
+from draftcast.constraints.shapes import Literals, Object, Value, encode
 from draftcast.engines.protocol import Prefill, Request
 from draftcast.errors import ConstraintError
 
@@ -75,10 +75,10 @@ class OpenAI:
             "stream": True,
             "stream_options": {"include_usage": True},
             "max_tokens": request.max_tokens,
-            "temperature": request.temperature,
+            "temperature": request.sampling.temperature,
         }
-        body |= {} if request.seed is None else {"seed": request.seed}
-        body |= {} if request.top_p == 1 else {"top_p": request.top_p}
+        body |= {} if request.sampling.seed is None else {"seed": request.sampling.seed}
+        body |= {} if request.sampling.top_p == 1 else {"top_p": request.sampling.top_p}
         return body | ({"logprobs": True} if request.constraint else {})
 
     def read(self, chunk: Body) -> Delta:
@@ -104,7 +104,7 @@ class _OpenEngine(OpenAI):
     def body(self, request: Request, context: int | None) -> Body:
         # A model's own sampling defaults would apply where ours are left out.
         body = super().body(request, context)
-        body |= {"top_p": request.top_p, "top_k": -1, "min_p": 0}
+        body |= {"top_p": request.sampling.top_p, "top_k": -1, "min_p": 0}
         body["stream_options"]["continuous_usage_stats"] = True
         if request.constraint:
             body["chat_template_kwargs"] = {"enable_thinking": False, "thinking": False}
@@ -123,7 +123,7 @@ class Vllm(_OpenEngine):
     def body(self, request: Request, context: int | None) -> Body:
         # A penalty would change what is decoded, and with it the tax.
         body = super().body(request, context) | {"repetition_penalty": 1}
-        return body | ({"return_token_ids": True} if request.measure_tax else {})
+        return body | ({"return_token_ids": True} if request.needs_tax else {})
 
 
 class Sglang(_OpenEngine):
@@ -174,11 +174,11 @@ class Ollama(OpenAI):
     def body(self, request: Request, context: int | None) -> Body:
         options = {
             "num_predict": request.max_tokens,
-            "temperature": request.temperature,
-            "top_p": request.top_p,
+            "temperature": request.sampling.temperature,
+            "top_p": request.sampling.top_p,
             "top_k": 0,
             "repeat_penalty": 1,  # Its default punishes copying from the draft.
-            "seed": request.seed,
+            "seed": request.sampling.seed,
             "num_ctx": context,
         }
         given = {name: value for name, value in options.items() if value is not None}

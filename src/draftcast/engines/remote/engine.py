@@ -12,13 +12,15 @@ from draftcast.concurrency import Bridge
 from draftcast.constraints import Constraint
 from draftcast.constraints.limits import CACHED_CONSTRAINTS
 from draftcast.constraints.scanner import WORD
-from draftcast.engines.protocol import EngineEvent, Generation, Message, Profile, Request, Token
+from draftcast.engines.protocol import EngineEvent, Generation, Profile, Request, Rewind, Token
 from draftcast.engines.remote.connection import MAX_IN_FLIGHT, Connection, RefusedError
 from draftcast.engines.remote.dialects import Body, unwrap
 from draftcast.engines.remote.discovery import discover
-from draftcast.engines.remote.reply import Reply
+from draftcast.engines.remote.reply import StreamedReply
 from draftcast.engines.remote.scoring import score
 from draftcast.errors import EngineError, PromptTooLongError
+from draftcast.messages import Message
+from draftcast.tools.prompted import as_text
 
 # Servers read these as the template's own markers, wherever they stand. A zero-width space after
 # the first character leaves them as text. Templates also drop an earlier turn's <think> part.
@@ -69,9 +71,11 @@ class RemoteEngine:
         constraint = request.constraint
         wrapping = self._format(constraint).path if constraint else None
         headers = (
-            {"X-data-parallel-rank": str(request.call % self._replicas)} if self._replicas else {}
+            {"X-data-parallel-rank": str(request.session % self._replicas)}
+            if self._replicas
+            else {}
         )
-        reply, counted = Reply(request), None
+        reply, counted = StreamedReply(request), None
         try:
             async with self._gate, aclosing(self._chunks(request, headers)) as chunks:
                 async for chunk in chunks:
@@ -97,9 +101,12 @@ class RemoteEngine:
                     yield token
             elif finish == "stop":
                 yield reply.end_token()
-                if request.measure_tax:
+                if request.needs_tax and self._dialect.can_score:
                     async with self._gate:
                         tokens = await score(self._connection, self.profile.model, reply, headers)
+                    yield Rewind(0)  # The same tokens again, now with their feasible mass.
+                    for token in tokens:
+                        yield token
         except (LookupError, TypeError, AttributeError) as error:
             raise EngineError(f"The server's reply has an unexpected shape: {error!r}.") from error
         yield Generation(text, tuple(tokens), finish, written=reply.written)
@@ -124,7 +131,7 @@ class RemoteEngine:
                 is_budgeted = False
             except RefusedError as error:
                 optional = {"logprobs", "stream_options"} | (
-                    set() if request.temperature else {"temperature"}
+                    set() if request.sampling.temperature else {"temperature"}
                 )
                 named = {name for name in optional if name in str(error)}
                 named |= {"max_tokens"} if "max_completion_tokens" in str(error) else set()
@@ -145,7 +152,7 @@ class RemoteEngine:
             body["max_completion_tokens"] = request.max_tokens
         return {name: value for name, value in body.items() if name not in self._refused}
 
-    def _note_logprobs(self, request: Request, reply: Reply) -> None:
+    def _note_logprobs(self, request: Request, reply: StreamedReply) -> None:
         """Spares `auto` further attempts that it could not judge."""
         if request.constraint and self.profile.logprobs and reply.tokens and not any(reply.steps):
             self.profile = replace(self.profile, logprobs=False)
@@ -158,4 +165,4 @@ class RemoteEngine:
 
 
 def _turn(message: Message) -> dict[str, str]:
-    return {"role": message.role, "content": _MARKER.sub("\\g<0>\u200b", message.content)}
+    return {"role": message.role, "content": _MARKER.sub("\\g<0>\u200b", as_text(message))}

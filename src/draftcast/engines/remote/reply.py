@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterator
 
-from draftcast.engines.protocol import Finish, Prefill, Request, Token
+from draftcast.engines.protocol import Drafting, Finish, Prefill, Request, Token
 from draftcast.engines.remote.dialects import Body, Delta
 from draftcast.errors import EngineError
 
@@ -11,7 +11,7 @@ from draftcast.errors import EngineError
 _BLANK_RUN = 256
 
 
-class Reply:
+class StreamedReply:
     """The text is the truth. Log-probabilities are fitted to it, as servers hold back, merge and
     strip pieces of one and not of the other.
     """
@@ -35,7 +35,7 @@ class Reply:
         self.token_ids += delta.token_ids
         self._unplaced += delta.logprobs
         text = delta.text
-        if self._request.is_draft:
+        if isinstance(self._request.stage, Drafting):
             self._is_thinking |= bool(delta.thought)
             if text and self._is_thinking:
                 text, self._is_thinking = f"\n\n{text}", False
@@ -72,7 +72,7 @@ class Reply:
             raise EngineError("The server's reply broke off before its end.")
         if self._finish not in ("stop", "eos"):
             raise EngineError(f"The server stopped its reply: {self._finish}.")
-        if not self.text and self._request.constraint and self._request.constraint.kind == "json":
+        if not self.text and self._request.constraint and self._request.constraint.is_json:
             raise EngineError("The server's reply was empty.")
         return "stop"
 

@@ -10,14 +10,14 @@ from itertools import islice
 
 from draftcast.engines.protocol import Token
 from draftcast.engines.remote.connection import Connection
-from draftcast.engines.remote.reply import Reply
+from draftcast.engines.remote.reply import StreamedReply
 from draftcast.errors import EngineError
 
 _ROUNDING = 0.02
 
 
 async def score(
-    connection: Connection, model: str, reply: Reply, headers: Mapping[str, str]
+    connection: Connection, model: str, reply: StreamedReply, headers: Mapping[str, str]
 ) -> list[Token]:
     ids, count = reply.token_ids, sum(reply.steps)
     if not reply.prefill or len(ids) != reply.prefill.prompt_tokens + count:

@@ -14,7 +14,7 @@ from draftcast.rows import Row, count_rows, read_rows
 
 
 @dataclass(frozen=True)
-class Task:
+class Benchmark:
     problem: Callable[[dict[str, Any]], Problem]
     fetch: Callable[[], Path]
     answers: Callable[[Path], dict[str, dict[str, Any]]] = lambda _: {}  # By row id, if kept apart.
@@ -33,22 +33,24 @@ _FOLIO = github(
 )
 
 TASKS = {
-    "gsm8k": Task(partial(arithmetic.gsm8k, steps=False), partial(download, _GSM8K)),
-    "gsm8k-steps": Task(partial(arithmetic.gsm8k, steps=True), partial(download, _GSM8K)),
-    "math500": Task(partial(arithmetic.math500, steps=False), partial(download, _MATH500)),
-    "math500-steps": Task(partial(arithmetic.math500, steps=True), partial(download, _MATH500)),
-    "gsm-symbolic": Task(symbolic.problem, symbolic.fetch),
-    "folio": Task(logic.problem, partial(download, _FOLIO)),
-    "bfcl": Task(
+    "gsm8k": Benchmark(partial(arithmetic.gsm8k, steps=False), partial(download, _GSM8K)),
+    "gsm8k-steps": Benchmark(partial(arithmetic.gsm8k, steps=True), partial(download, _GSM8K)),
+    "math500": Benchmark(partial(arithmetic.math500, steps=False), partial(download, _MATH500)),
+    "math500-steps": Benchmark(
+        partial(arithmetic.math500, steps=True), partial(download, _MATH500)
+    ),
+    "gsm-symbolic": Benchmark(symbolic.problem, symbolic.fetch),
+    "folio": Benchmark(logic.problem, partial(download, _FOLIO)),
+    "bfcl": Benchmark(
         functions.problem, partial(functions.fetch, "simple_python"), functions.read_answers
     ),
     **{
-        f"bfcl-{name}": Task(
+        f"bfcl-{name}": Benchmark(
             functions.tools_problem, partial(functions.fetch, name), functions.read_answers
         )
         for name in ("multiple", "parallel")
     },
-    "bfcl-irrelevance": Task(
+    "bfcl-irrelevance": Benchmark(
         functions.irrelevance_problem, partial(functions.fetch, "irrelevance")
     ),
 }

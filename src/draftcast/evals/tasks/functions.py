@@ -5,11 +5,12 @@ import re
 from pathlib import Path
 from typing import Any
 
-from draftcast.constraints import Tools, pointer
+from draftcast.constraints import pointer
 from draftcast.errors import InputError
 from draftcast.evals.download import download, github
 from draftcast.evals.problem import Problem, Verdict
 from draftcast.rows import read_rows
+from draftcast.tools import Tools
 
 _SOURCE = "ShishirPatil/gorilla", "6ea57973c7a6097fd7c5915698c54c17c5b1b6c8"
 _FOLDER = "berkeley-function-call-leaderboard/bfcl_eval/data"

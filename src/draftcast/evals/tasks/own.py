@@ -6,9 +6,9 @@ from typing import Any
 
 from draftcast.constraints import compile_constraint, pointer
 from draftcast.constraints.schema.facts import identity
+from draftcast.conversation import read_conversation
 from draftcast.errors import InputError
 from draftcast.evals.problem import Problem, Verdict
-from draftcast.method.conversation import read_conversation
 from draftcast.rows import Row
 
 
@@ -17,7 +17,7 @@ def problem(row: Row, default: object) -> Problem:
     if output_type is None:
         raise InputError("it has no `schema`, `regex` or `choices`, and the command gives none")
     read_conversation(row.prompt(), None)
-    is_json = compile_constraint(output_type).kind == "json"
+    is_json = compile_constraint(output_type).is_json
     if not is_json and not isinstance(expected, str):
         raise InputError("`expected` must be a string, as its output is bare text")
     wanted = _fields(expected, ())

@@ -12,7 +12,7 @@ from draftcast.engines.embedded.decoding.speculation import Speculator
 from draftcast.engines.embedded.decoding.writer import OutOfRoomError, Steps, Writer
 from draftcast.engines.embedded.passes import Guess
 from draftcast.engines.embedded.vocabulary import Vocabulary
-from draftcast.engines.protocol import Finish, Request, Rewind, Token
+from draftcast.engines.protocol import Finish, Projecting, Request, Rewind, Token
 
 
 class Decoder:
@@ -25,14 +25,15 @@ class Decoder:
         deliver: Callable[[Token | Rewind], None],
     ) -> None:
         constraint = request.constraint
-        self.writer = Writer(vocabulary, mask, bool(constraint and constraint.kind == "json"), room)
+        self.writer = Writer(vocabulary, mask, bool(constraint and constraint.is_json), room)
         self.limit = min(request.max_tokens, room)
         self.finish: Finish = "stop"
         self._request = request
         self._deliver = deliver
-        self._mender = Mender(self.writer, constraint) if constraint and request.mend else None
-        self._random = np.random.default_rng(request.seed)
-        conversation = "\n".join(message.content for message in request.messages)
+        stage = self._projecting = request.stage if isinstance(request.stage, Projecting) else None
+        self._mender = Mender(self.writer, stage.constraint) if stage and stage.mend else None
+        self._random = np.random.default_rng(request.sampling.seed)
+        conversation = "\n".join(message.text for message in request.messages)
         self._speculator = Speculator(self.writer, conversation)
         self._is_plain_step = False  # Mending and closing write what no source predicts.
 
@@ -42,7 +43,7 @@ class Decoder:
         return self._speculator.propose()[: self.limit - len(self.writer.ids)]
 
     def run(self) -> Steps[None]:
-        request, writer = self._request, self.writer
+        stage, writer = self._projecting, self.writer
         try:
             useful = yield from self._decode()
         except OutOfRoomError:
@@ -50,8 +51,8 @@ class Decoder:
             self.finish, useful = "context", self.limit
         if self.finish != "stop":
             writer.rewind(self.limit)
-            if request.constraint and request.close_at_limit:
-                yield from close(writer, request.constraint, useful, self.limit)
+            if stage and stage.close_at_limit:
+                yield from close(writer, stage.constraint, useful, self.limit)
         writer.publish(self._deliver)
 
     def _decode(self) -> Steps[int]:
@@ -62,7 +63,9 @@ class Decoder:
             step = yield from writer.look()
             self._is_plain_step = False
             if not (self._mender and (yield from self._mender.before(step))):
-                token = step.choose(request.temperature, request.top_p, self._random)
+                token = step.choose(
+                    request.sampling.temperature, request.sampling.top_p, self._random
+                )
                 writer.put(step, token, is_drawn=True)
             if self._mender:
                 yield from self._mender.after()

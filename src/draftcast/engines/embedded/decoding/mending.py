@@ -22,8 +22,8 @@ from draftcast.engines.embedded.decoding.writer import Steps, Writer
 from draftcast.engines.embedded.vocabulary import TokenSet
 
 # Below this feasible mass, most of what the model would have written was forbidden.
-_OVERRIDDEN = math.log(0.5)
-_UNTHOUGHT = math.log(0.02)
+_MOSTLY_FORBIDDEN = math.log(0.5)
+_NEGLIGIBLE_MASS = math.log(0.02)
 _BARE_VALUE = re.compile(rb"\s*[\w-]")
 _BARE_QUOTE = re.compile(rb'((?:[^"\\]|\\.)*)"(.*)', re.DOTALL)
 _ESCAPES = {b"\n": rb"\n", b"\t": rb"\t", b"\r": rb"\r", b"\\": rb"\\", b'"': rb"\""}
@@ -46,36 +46,40 @@ class Mender:
     def before(self, step: Step) -> Steps[bool]:
         """Returns whether it wrote something in place of this step's own choice."""
         writer, scanner = self._writer, self._writer.scanner
-        wish = writer.vocabulary.data(step.favourite)
+        favourite = writer.vocabulary.data(step.favourite)
         in_string = scanner and scanner.in_string and not scanner.expects_key
-        if in_string and wish[:1] in (b"", b'"') and (yield from self._drop_closers(wish)):
+        if (
+            in_string
+            and favourite[:1] in (b"", b'"')
+            and (yield from self._drop_closers(favourite))
+        ):
             return True
         if step.best == step.favourite:
             return False
-        if in_string and (yield from self._escape(wish)):
+        if in_string and (yield from self._escape(favourite)):
             return True
-        if (start := self._number_start(wish)) is not None:
+        if (start := self._number_start(favourite)) is not None:
             return (yield from self._mend_number(step, start))
         if not scanner:
-            return self._end_word(step, wish, 0, b"")
+            return self._end_word(step, favourite, 0, b"")
         if scanner.expects_key:
             return False
-        if (yield from self._drop_item(step, wish)):
+        if (yield from self._drop_item(step, favourite)):
             return True
         if scanner.in_string:
-            return self._end_word(step, wish, scanner.spans[-1].start, b'"')
-        if (yield from self._reopen_string(wish)):
+            return self._end_word(step, favourite, scanner.spans[-1].start, b'"')
+        if (yield from self._reopen_string(favourite)):
             return True
         starts_value = scanner.path and writer.text[-80:].rstrip()[-1:] in b":[,"
         if not starts_value:
             return False
-        if (yield from self._quote(step, wish)):
+        if (yield from self._quote(step, favourite)):
             return True
-        if _BARE_VALUE.match(wish):
-            self._note_override(step, wish, len(writer.text))
+        if _BARE_VALUE.match(favourite):
+            self._note_override(step, favourite, len(writer.text))
         return False
 
-    def _quote(self, step: Step, wish: bytes) -> Steps[bool]:
+    def _quote(self, step: Step, favourite: bytes) -> Steps[bool]:
         """Where a string must begin. The mask alone would open it with any token, such as `"][`."""
         writer, scanner = self._writer, self._writer.scanner
         assert scanner
@@ -84,7 +88,7 @@ class Mender:
             return False
         # The blank before the quote is written again, so that the two become the usual token.
         start = len(writer.text.rstrip())
-        blank = bytes(writer.text[start:]) or b" " * wish.startswith(b" ")
+        blank = bytes(writer.text[start:]) or b" " * favourite.startswith(b" ")
         bare = yield from read_bare(writer, step.favourite, isinstance(scanner.path[-1], int))
         if bare is not None:
             quoted = json.dumps(bare, ensure_ascii=False).encode()
@@ -92,11 +96,13 @@ class Mender:
                 writer.note("respelled", f"{bare} was written as a string")
                 self._end((yield from writer.look()), [b'"'])
             return done
-        if wish.lstrip()[:1] not in (b"{", b"[") or not (
+        if favourite.lstrip()[:1] not in (b"{", b"[") or not (
             yield from writer.replace(start, blank + b'"')
         ):
             return False
-        self._override(len(writer.text) - 1, f"it must be a string, and cannot begin {_show(wish)}")
+        self._override(
+            len(writer.text) - 1, f"it must be a string, and cannot begin {_show(favourite)}"
+        )
         return True
 
     def after(self) -> Steps[None]:
@@ -110,7 +116,7 @@ class Mender:
         if self._to_rescore and (not scanner.open_span if scanner else writer.done):
             yield from self._rescore()
 
-    def _number_start(self, wish: bytes) -> int | None:
+    def _number_start(self, favourite: bytes) -> int | None:
         """Where the number starts that the model is writing, if it is writing one."""
         text, scanner = self._writer.text, self._writer.scanner
         if scanner and scanner.spans and not (scanner.in_string and scanner.expects_key):
@@ -119,14 +125,16 @@ class Mender:
                 s.start for s in scanner.spans[-8:] if _SPLIT_THOUSANDS.fullmatch(text, s.start)
             )
             start = scanner.spans[-1].start + scanner.in_string
-            start = next(merged, start) if wish[:1].isdigit() else start
+            start = next(merged, start) if favourite[:1].isdigit() else start
         elif self._constraint.kind == "regex":
             start = 0
         else:
             return None
         begun = bytes(text[start : start + 200])
         is_over = (
-            scanner and not scanner.open_span and (start == self._settled or not wish[:1].isdigit())
+            scanner
+            and not scanner.open_span
+            and (start == self._settled or not favourite[:1].isdigit())
         )
         return start if numbers.is_begun(begun) and not is_over else None
 
@@ -152,7 +160,7 @@ class Mender:
         )
         return bool(not scanner or scanner.open_span) and self._end(step, endings)
 
-    def _drop_closers(self, wish: bytes) -> Steps[bool]:
+    def _drop_closers(self, favourite: bytes) -> Steps[bool]:
         """A string ends in the brackets that would end the JSON: the model took it for closed.
 
         That is evident if it wants to stop there, or if they follow a single quote and match none.
@@ -163,7 +171,7 @@ class Mender:
         start = scanner.spans[-1].start
         text = bytes(writer.text[start:])
         is_stray = text.endswith(b"'" + closers) and not re.search(rb"[\[{]", text)
-        if not closers or not text.endswith(closers) or (wish and not is_stray):
+        if not closers or not text.endswith(closers) or (favourite and not is_stray):
             return False
         if not (yield from writer.replace(len(writer.text) - len(closers), b'"')):
             return False
@@ -172,66 +180,73 @@ class Mender:
             self._override(start, "each string must stand in double quotes, not single")
         return True
 
-    def _escape(self, wish: bytes) -> Steps[bool]:
+    def _escape(self, favourite: bytes) -> Steps[bool]:
         """Inside a string: write the model's token as JSON needs it, or as far as it is allowed."""
         writer, scanner = self._writer, self._writer.scanner
         assert scanner
-        quoted = None if scanner.escaped else _BARE_QUOTE.match(wish)
+        quoted = None if scanner.escaped else _BARE_QUOTE.match(favourite)
         if quoted and not WORD.match(quoted[2]):
             if (yield from writer.add(quoted[1] + b'"')):
-                writer.note("ended", f"the string ends where the model wrote {_show(wish)}")
+                writer.note("ended", f"the string ends where the model wrote {_show(favourite)}")
                 return True
             return False
         escaped = (
-            b"\\" if scanner.escaped else re.sub(rb'[\n\t\r\\"]', lambda m: _ESCAPES[m[0]], wish)
+            b"\\"
+            if scanner.escaped
+            else re.sub(rb'[\n\t\r\\"]', lambda m: _ESCAPES[m[0]], favourite)
         )
-        if escaped != wish and (yield from writer.add(escaped)):
-            writer.note("escaped", f"{_show(wish)} was escaped")
+        if escaped != favourite and (yield from writer.add(escaped)):
+            writer.note("escaped", f"{_show(favourite)} was escaped")
             return True
         return False
 
-    def _reopen_string(self, wish: bytes) -> Steps[bool]:
+    def _reopen_string(self, favourite: bytes) -> Steps[bool]:
         """A quote that the model meant as part of the text has closed the string."""
         writer, scanner = self._writer, self._writer.scanner
         span = scanner.spans[-1] if scanner and scanner.spans else None
         if not span or not span.end or bytes(writer.text[span.end - 1 :]) not in (b'"', b'" '):
             return False
         content = writer.text[span.start + 1 : span.end - 1]
-        opens = content[-1:] in b" ([:" and span.end == len(writer.text) and WORD.match(wish)
-        closes = content.count(b'\\"') % 2 and wish.strip()[:1] not in b",}]"
+        opens = content[-1:] in b" ([:" and span.end == len(writer.text) and WORD.match(favourite)
+        closes = content.count(b'\\"') % 2 and favourite.strip()[:1] not in b",}]"
         if (opens or closes) and (yield from writer.replace(span.end - 1, b'\\"')):
             writer.note("escaped", "a quote inside a string was escaped")
             return True
         return False
 
-    def _drop_item(self, step: Step, wish: bytes) -> Steps[bool]:
+    def _drop_item(self, step: Step, favourite: bytes) -> Steps[bool]:
         """End a list sooner than add to it an item that the model has no thought of."""
         writer, scanner = self._writer, self._writer.scanner
         assert scanner
         path = scanner.path
-        if not path or not isinstance(path[-1], int) or not path[-1] or step.log_mass > _UNTHOUGHT:
+        if (
+            not path
+            or not isinstance(path[-1], int)
+            or not path[-1]
+            or step.log_mass > _NEGLIGIBLE_MASS
+        ):
             return False
-        is_first_word = writer.text[scanner.comma + 1 :].strip() == b'"' and WORD.match(wish)
+        is_first_word = writer.text[scanner.comma + 1 :].strip() == b'"' and WORD.match(favourite)
         instead = writer.vocabulary.data(step.best)
-        if not is_first_word or wish.lower() == instead.lower():
+        if not is_first_word or favourite.lower() == instead.lower():
             return False
         if not (yield from writer.replace(scanner.comma, b"]")):
             return False
-        writer.note("overridden", f"at {pointer(path)}: {_show(wish)} is not allowed")
+        writer.note("overridden", f"at {pointer(path)}: {_show(favourite)} is not allowed")
         return True
 
-    def _end_word(self, step: Step, wish: bytes, start: int, ending: bytes) -> bool:
+    def _end_word(self, step: Step, favourite: bytes, start: int, ending: bytes) -> bool:
         """End the value if the model's word is over and the mask would make it longer."""
         writer = self._writer
         instead = writer.vocabulary.data(step.best)
-        is_over = wish[:1] in b"\n" or (not WORD.match(wish) and WORD.match(instead))
+        is_over = favourite[:1] in b"\n" or (not WORD.match(favourite) and WORD.match(instead))
         ended = step.best_of(self._enders([ending]))
         # Bare text may be followed by chat, and may begin with it: neither is a value.
         is_lost = bool(ending) or (
             writer.text and ended is None and self._constraint.kind != "grammar"
         )
-        if is_lost and (ended is None or WORD.search(wish)):
-            self._note_override(step, wish, start)
+        if is_lost and (ended is None or WORD.search(favourite)):
+            self._note_override(step, favourite, start)
         return bool(is_over and writer.text) and self._end(step, [ending])
 
     def _enders(self, endings: Sequence[bytes]) -> TokenSet:
@@ -250,12 +265,12 @@ class Mender:
         writer.put(step, token)
         return True
 
-    def _note_override(self, step: Step, wish: bytes, start: int) -> None:
+    def _note_override(self, step: Step, favourite: bytes, start: int) -> None:
         instead = self._writer.vocabulary.data(step.best)
-        is_layout = wish.strip().lower() == instead.strip().lower()
-        if step.log_mass < _OVERRIDDEN and not is_layout:
+        is_layout = favourite.strip().lower() == instead.strip().lower()
+        if step.log_mass < _MOSTLY_FORBIDDEN and not is_layout:
             begun = bytes(self._writer.text[start:]).lstrip(b'"')[-40:]
-            self._override(start, f"{_show(begun + wish)} is not allowed", begun + wish)
+            self._override(start, f"{_show(begun + favourite)} is not allowed", begun + favourite)
 
     def _override(self, start: int, detail: str, wanted: bytes = b"") -> None:
         scanner = self._writer.scanner

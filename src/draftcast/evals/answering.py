@@ -1,0 +1,62 @@
+"""Answers the rows that a run still lacks."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from draftcast.concurrency import cancel_all
+from draftcast.evals.methods import Contender, answer
+from draftcast.evals.problem import Problem
+from draftcast.evals.store import Store
+from draftcast.generator import Generator
+from draftcast.options import Options
+
+
+@dataclass(frozen=True)
+class System:
+    """A model, or a drafter and its projector."""
+
+    name: str
+    parameters: int | None
+    generator: Generator
+
+
+def missing(
+    store: Store, system: str, rows: range, methods: Sequence[Contender]
+) -> dict[int, list[Contender]]:
+    done = {(r["row"], r["method"]) for r in store.records if r["system"] == system}
+    ordered = sorted(set(methods), key=lambda method: method.order)
+    return {
+        row: left for row in rows if (left := [m for m in ordered if (row, str(m)) not in done])
+    }
+
+
+async def run(
+    store: Store,
+    system: System,
+    problems: Sequence[Problem],
+    work: dict[int, list[Contender]],
+    options: Options,
+    concurrency: int,
+    on_record: Callable[[], None],
+) -> None:
+    """A row's methods run in turn, so that they share its drafts and its place in the cache."""
+    pending = iter(work.items())
+
+    async def worker() -> None:
+        for row, methods in pending:
+            for method in methods:
+                outcome = await answer(system.generator, method, problems, row, options)
+                names = {
+                    "system": system.name,
+                    "parameters": system.parameters,
+                    "method": str(method),
+                }
+                store.add({"row": row, **names, **outcome})
+                on_record()
+
+    tasks = [asyncio.create_task(worker()) for _ in range(concurrency)]
+    try:
+        await asyncio.gather(*tasks)
+    finally:
+        await cancel_all(tasks)

@@ -1,0 +1,14 @@
+"""What a drafting strategy hands to the projection."""
+
+from dataclasses import dataclass
+
+from draftcast.messages import Messages
+
+
+@dataclass(frozen=True)
+class Draft:
+    request: Messages  # The conversation, with the instruction that the draft answers.
+    text: str | None  # None if the projection is to answer that request itself.
+    state: object = None  # As in `Message`.
+    is_generated: bool = False  # If so, it has made the choices, and the projection is greedy.
+    is_truncated: bool = False

@@ -1,0 +1,99 @@
+"""One call's engines, budgets, usage and events."""
+
+import codecs
+import itertools
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+from draftcast.engines.protocol import (
+    Drafting,
+    Engine,
+    Generation,
+    Prefill,
+    Request,
+    Rewind,
+    Sampling,
+    Stage,
+    Token,
+)
+from draftcast.errors import EngineError
+from draftcast.events import DraftText, Event
+from draftcast.messages import Messages
+from draftcast.method.draft import Draft
+from draftcast.method.preview import Preview
+from draftcast.options import Options
+from draftcast.seeds import DIVERSE_TEMPERATURE, derive_seed
+from draftcast.usage import Usage
+
+_INSTRUCTION_TOKENS = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    drafter: Engine
+    projector: Engine
+    options: Options  # With every key present.
+    emit: Callable[[Event], None]
+    preview: Preview
+    is_alone: bool  # Whether no other call is competing for the engines.
+    index: int = 0  # Of the candidate.
+    session: int = field(default_factory=itertools.count().__next__)
+    _costs: list[Usage] = field(default_factory=list)  # Shared by all the candidates.
+
+    @property
+    def usage(self) -> Usage:
+        return sum(self._costs, Usage())
+
+    def for_candidate(self, index: int) -> Self:
+        """Only the first is previewed; the winner replaces it if need be."""
+        return replace(self, index=index, preview=Preview(lambda _: None)) if index else self
+
+    @property
+    def sampling(self) -> Sampling:
+        """Of several candidates the first is greedy, and the others must differ."""
+        temperature, seed = self.options["temperature"], self.options["seed"]
+        if self.options["k"] > 1 and (temperature is None or not self.index):
+            temperature = DIVERSE_TEMPERATURE if self.index else 0.0
+        seed = None if seed is None else derive_seed(seed, self.index)
+        return Sampling(temperature or 0.0, self.options["top_p"], seed)
+
+    def request(self, messages: Messages, stage: Stage) -> Request:
+        budget = self.options["draft_tokens" if isinstance(stage, Drafting) else "max_tokens"]
+        return Request(messages, stage, budget, self.sampling, self.session)
+
+    async def stream(
+        self, engine: Engine, request: Request
+    ) -> AsyncGenerator[Token | Rewind | Generation, None]:
+        """Ends with a `Generation`. The tokens count even if it is closed before that."""
+        prefill, written, is_finished = Prefill(0, 0), 0, False
+        try:
+            async with aclosing(engine.generate(request)) as events:
+                async for event in events:
+                    match event:
+                        case Prefill():
+                            prefill = event
+                            continue
+                        case Generation():
+                            written, is_finished = event.written or written, True
+                        case _:
+                            written = event.keep if isinstance(event, Rewind) else written + 1
+                    yield event
+        finally:
+            generated = (written, 0) if isinstance(request.stage, Drafting) else (0, written)
+            self._costs.append(Usage(prefill.prompt_tokens, prefill.cached_tokens, *generated))
+        if not is_finished:
+            raise EngineError("The engine stopped without finishing its reply.")
+
+    async def write_draft(self, messages: Messages) -> Draft:
+        is_shared = self.projector is self.drafter
+        stage = Drafting(_INSTRUCTION_TOKENS + self.options["max_tokens"] if is_shared else 0)
+        decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        async with aclosing(self.stream(self.drafter, self.request(messages, stage))) as events:
+            async for event in events:
+                if isinstance(event, Token) and (text := decoder.decode(event.data)):
+                    self.emit(DraftText(text, self.index))
+        assert isinstance(event, Generation)
+        is_cut = event.finish != "stop"
+        return Draft(messages, event.text, event.state, is_generated=True, is_truncated=is_cut)

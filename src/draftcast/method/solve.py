@@ -1,0 +1,37 @@
+"""Draft-Conditioned Constrained Decoding: draft, project, select."""
+
+from functools import partial
+from typing import Any
+
+from draftcast.method.plan import Plan
+from draftcast.method.projection import project, repair
+from draftcast.method.run import Run
+from draftcast.method.sampling import best_of
+from draftcast.method.task import Task
+from draftcast.record import Candidate
+from draftcast.result import Result
+
+
+async def solve(task: Task, plan: Plan, run: Run) -> Result[Any]:
+    """Make up to K candidates, and select one."""
+    return await best_of(plan.k, plan.select, partial(candidate, task, plan), run)
+
+
+async def candidate(task: Task, plan: Plan, run: Run) -> Candidate[Any]:
+    """Try the plan's cheap drafts first. The gate lets an output stand, or says what it doubts."""
+    doubt = None
+    for drafter in plan.cheap:
+        draft = await drafter.draft(task, run)
+        projection = await project(task, draft, run, task.gate())
+        if not (doubt := projection.doubt):
+            return projection.result()
+        run.preview.withdraw(doubt.reason)
+
+    drafter = next(drafter for drafter in plan.drafters if drafter.answers(doubt))
+    draft = await drafter.draft(task, run)
+    projection = await project(await task.after(draft), draft, run)
+    for _ in range(plan.repairs):
+        if not projection.complaint:
+            break
+        projection = await repair(projection, run)
+    return projection.result()

@@ -1,0 +1,81 @@
+"""The options of one call."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Annotated, Any, Literal, TypedDict
+
+from pydantic import Field, InstanceOf
+
+from draftcast.declaring import Option, completed
+from draftcast.errors import InputError
+from draftcast.files import check_unicode
+from draftcast.prompts import Prompts
+from draftcast.record import Candidate
+
+Method = Literal["auto", "dccd", "constrained"]
+Rule = Literal["vote", "mass"]
+Scorer = Callable[[Candidate[Any]], float]
+
+
+class Options(TypedDict, total=False):
+    """Keyword arguments of `Generator.generate` and its twins; see docs/library.md."""
+
+    method: Annotated[
+        Method,
+        Option(
+            "dccd drafts first; constrained only masks; auto drafts when unsure.",
+            "auto",
+            "plan",
+            is_served=True,
+        ),
+    ]
+    k: Annotated[
+        int,
+        Field(ge=1, le=64),
+        Option("Make this many candidates, and choose one.", 1, "plan", ("-k",), is_served=True),
+    ]
+    select: Annotated[
+        Rule | Scorer,
+        Option("How to choose among candidates.", "vote", "plan", plain_type=Rule, is_served=True),
+    ]
+    max_tokens: Annotated[int, Field(ge=1), Option("The output's budget.", 2048)]
+    draft_tokens: Annotated[int, Field(ge=1), Option("The draft's budget.", 1024, is_served=True)]
+    on_limit: Annotated[
+        Literal["error", "close"],
+        Option("At the output's budget: fail, or close the value.", "error", is_served=True),
+    ]
+    repairs: Annotated[int, Field(ge=0, le=10), Option("Further tries after a bad output.", 2)]
+    mend: Annotated[bool, Option("Keep the mask from inventing values.", True)]
+    temperature: Annotated[
+        float | None, Field(ge=0, allow_inf_nan=False), Option("By default, greedy.")
+    ]
+    top_p: Annotated[float, Field(gt=0, le=1), Option("Sample only the likeliest tokens.", 1.0)]
+    seed: Annotated[int | None, Option("Makes sampling repeatable.")]
+    tax: Annotated[
+        bool,
+        Option(
+            "Measure the tax on vLLM, by a second call.",
+            False,
+            flags=("--tax",),
+            is_served=True,
+            changes_answers=False,
+        ),
+    ]
+    system: Annotated[str | None, Option("A system message.")]
+    prompts: Annotated[
+        InstanceOf[Prompts], Option("TOML that replaces our instructions.", Prompts())
+    ]
+    draft: Annotated[str | None, Option("Project this draft of your own.", scope="call")]
+    stop: Annotated[
+        Sequence[Annotated[str, Field(min_length=1)]],
+        Option("Strings that end a free generation.", (), "python"),
+    ]
+
+
+def read_options(given: Mapping[str, Any]) -> Options:
+    """Checked, and with every key present."""
+    options: Options = completed(Options, given)
+    if options["draft"] is not None:
+        check_unicode(options["draft"], "draft")
+        if options["method"] == "constrained" or options["k"] > 1:
+            raise InputError("A draft of your own goes with neither method='constrained' nor k.")
+    return options

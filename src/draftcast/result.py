@@ -1,0 +1,31 @@
+"""What a call returns."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any, Generic
+
+from draftcast.record import Candidate, Record, T_co
+from draftcast.usage import Usage
+from draftcast.views.marks import Panel
+from draftcast.views.page import fragment
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result(Record, Generic[T_co]):
+    """The chosen candidate, and what it took to get it."""
+
+    value: T_co
+    agreement: float | None = None  # Of several candidates, the share that give this answer.
+    candidates: tuple[Candidate[T_co], ...] = field(default=(), repr=False)
+    usage: Usage = field(default_factory=Usage)
+
+    def _repr_html_(self) -> str:
+        return fragment([Panel("Without a draft" if self.draft is None else "With a draft", self)])
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "value": self.json_value,
+            **self._details(),
+            "agreement": self.agreement,
+            "candidates": [candidate.to_dict() for candidate in self.candidates],
+            "usage": asdict(self.usage),
+        }
