@@ -17,6 +17,7 @@ _TOKEN = re.compile(
     | \[(?P<set>(?:\\.|[^\]\\])*)\]
     | (?P<repeat>[*+?]|\{\s*\d+\s*(?:,\s*\d*\s*)?\})
     | (?P<sign>[()|.])
+    | (?P<token>!?<[^<>\s]+>)
     | (?P<other>.)""",
     re.VERBOSE | re.DOTALL,
 )
@@ -37,6 +38,9 @@ def to_lark(source: str) -> str:
     for token in tokens:
         kind = token.lastgroup or ""
         text = token[kind]
+        if kind == "token":
+            cause = f"it uses a token rule, {text[:80]}, and only text can be matched"
+            raise _error(token, cause, "not supported")
         depth += (token[0] == "(") - (token[0] == ")")
         if (
             kind == "other"
@@ -88,6 +92,6 @@ def _code(character: str) -> str:
     return rf"\x{{{code:x}}}"
 
 
-def _error(token: re.Match[str], cause: str) -> ConstraintError:
+def _error(token: re.Match[str], cause: str, verdict: str = "broken") -> ConstraintError:
     line = token.string.count("\n", 0, token.start()) + 1
-    return ConstraintError(f"The GBNF grammar is broken at line {line}: {cause}.")
+    return ConstraintError(f"The GBNF grammar is {verdict} at line {line}: {cause}.")
