@@ -8,6 +8,7 @@ from llguidance import regex_to_lark
 
 from draftcast.constraints import gbnf
 from draftcast.constraints.constraint import Choice, Constraint, Grammar, InvalidValueError, Regex
+from draftcast.constraints.lark import to_llguidance
 from draftcast.constraints.limits import MAX_WORDING, check_text
 from draftcast.constraints.mask import Mask, grammar_error, quote
 from draftcast.constraints.patterns import from_python, without_assertions
@@ -55,7 +56,7 @@ def compile_choice(choice: Choice) -> Constraint[str]:
 def compile_grammar(grammar: Grammar) -> Constraint[str]:
     source = grammar.source
     check_text(source, "grammar")
-    lark = gbnf.to_lark(source) if gbnf.is_gbnf(source) else source
+    lark = gbnf.to_lark(source) if gbnf.is_gbnf(source) else to_llguidance(source)
     parse = _parser(_matcher(_checked(lark, "grammar")), "it does not follow the grammar")
     wording = _fitting(f"text in this grammar:\n{source.strip()}", "text in a formal notation")
     return Constraint("grammar", lark, wording, parse, source=source)
