@@ -49,8 +49,12 @@ def eventually(condition):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def one_thread():
-    """Each core has a test process. Threads that share a core wait for each other at each layer."""
+def one_core():
+    """Each test process keeps to one core, where its threads hand work over far sooner."""
+    worker = os.environ.get("PYTEST_XDIST_WORKER")
+    if worker and hasattr(os, "sched_setaffinity"):
+        cores = sorted(os.sched_getaffinity(0))
+        os.sched_setaffinity(0, {cores[int(worker.removeprefix("gw")) % len(cores)]})
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("draftcast.engines.embedded.llamacpp.runtime.physical_cores", lambda: 1)
         yield

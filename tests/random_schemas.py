@@ -114,7 +114,6 @@ def _string(choose):
     schema = choose.choice(
         [
             _sizes(choose, "Length"),
-            # Never `maxLength` 0: the compiler misses that no string would be left.
             {"maxLength": choose.randint(1, 3), "not": {"enum": ["", "a"]}},
             _sizes(choose, "Length") | {"pattern": choose.choice(list(PATTERNS))},
             {"format": choose.choice(list(FORMATS))},
@@ -166,7 +165,6 @@ def _union(choose, depth):
         case 0:
             return {"anyOf": [_any(choose, depth - 1) for _ in range(choose.randint(2, 3))]}
         case 1:
-            # No enum that mixes scalars and objects: beside a record, the mask loses its scalars.
             scalars = [_number(choose), _string(choose), {"enum": choose.sample(SCALARS, 3)}]
             return {"oneOf": [*choose.choices(scalars, k=2), records[0]]}
         case 2:

@@ -1,14 +1,19 @@
 """When `auto` drafts, confidence per field, and the early end of a vote."""
 
+import asyncio
 import json
 
 import numpy as np
 import pytest
 
-from draftcast import Choice, DraftText, Generator, Grammar, Withdrawn
+from draftcast import Choice, DraftText, Generator, Grammar, Regex, Withdrawn
+from draftcast.method.preview import Preview
+from draftcast.method.run import Run
+from draftcast.method.sampling import best_of
+from draftcast.options import read_options
 from tests.conftest import record
 from tests.test_method import dice
-from tests.toy import generate, running, says, turns
+from tests.toy import generate, running, says, turns, weights
 
 DRAFTS = {b"step by step": "draft", b"one short sentence": "brief", b"next step": "draft"}
 
@@ -131,7 +136,7 @@ def test_the_attempt_is_abandoned_early_withdrawn_and_counted_and_the_document_i
     attempt, final = json.dumps({"n": 72, "s": "and so on " * 30}), '{"n": 1, "s": ""}'
     with running(hesitant(attempt, "7", final=final)) as generator:
         events = list(
-            generator.stream("text " * 400, record(n="integer", s="string"), method="auto")
+            generator.stream("text " * 400 + "1", record(n="integer", s="string"), method="auto")
         )
     types = [type(event) for event in events]
     assert types.index(Withdrawn) < types.index(DraftText)
@@ -178,3 +183,63 @@ def test_among_other_calls_a_vote_starts_no_draft_that_it_may_not_need():
         lone, crowded = generator.batch(["a", "b"], int, k=5, temperature=0.0)
     assert len(lone.candidates) == len(crowded.candidates) == 3
     assert crowded.usage.draft_tokens == 3 * 2
+
+
+def toss(first, second, at):
+    """Writes either text, with odds of 51 to 49 where they part."""
+
+    def model(prompt, reply, vocabulary):
+        if len(reply) == at:
+            return weights(vocabulary, {first[at]: 0.51, second[at]: 0.49})
+        return says(first, second)(prompt, reply, vocabulary)
+
+    return model
+
+
+LONG = "the parcel was left with a neighbour", "the parcel was left in the rain outside"
+
+
+@pytest.mark.parametrize(
+    ("output_type", "first", "second", "at"),
+    [
+        (Choice("<", ">"), "<", ">", 0),
+        (int, "-40", "40", 0),
+        (list[int], "[]", "[1]", 1),
+        (Choice(LONG), *LONG, 20),
+    ],
+)
+def test_a_toss_over_a_sign_a_symbol_or_a_long_label_shows(output_type, first, second, at):
+    result = generate(toss(first, second, at), output_type)
+    assert result.confidence == pytest.approx({"": 0.51}, abs=0.01)
+    assert first == "[]" or drafts("40 or 41?", toss(first, second, at), output_type)
+
+
+def test_a_forced_value_never_looks_certain():
+    assert generate(says("b"), Regex("a"), mend=False).confidence[""] < 0.01
+    assert generate(says("car"), Choice("carrot")).confidence[""] < 0.01
+
+
+@pytest.mark.parametrize("price", ["1,234.56", "1.234,56", "1 234,56"])
+def test_a_number_copied_from_any_locale_needs_no_draft(price):
+    assert not drafts(f"2 cost {price}.", hesitant('{"v": 1234.56}'), ANY)
+
+
+@pytest.mark.parametrize(
+    "answers",
+    [
+        ["I think it is about 17", "42", "42"],
+        ["I think it is probably in Lyon", "Paris", "Paris"],
+        ["I think it is about 17", "I think it is about 42", "So it comes to roughly 42"],
+    ],
+)
+def test_a_wordy_answer_cannot_end_a_vote_early(answers):
+    texts = iter([json.dumps({"answer": answer, "unit": "kg"}) for answer in answers])
+
+    async def make(run):
+        return (await asyncio.to_thread(generate, says(next(texts)), {})).candidates[0]
+
+    options = read_options({"k": 3})
+    run = Run(None, None, options, print, Preview(lambda _: None), is_alone=False)
+    result = asyncio.run(best_of(3, "vote", make, run))
+    assert result.value["answer"] in answers[1:]
+    assert result.agreement == pytest.approx(2 / 3)

@@ -25,7 +25,7 @@ def prompts_of(model, *, options=None, **settings):
         return model(prompt, reply, vocabulary)
 
     with running(spy, **settings) as generator:
-        result = generator.generate("Q", Choice("a"), **BRIEF | (options or {}))
+        result = generator.generate("Q", Choice("a"), mend=False, **BRIEF | (options or {}))
     return seen[-1], result
 
 

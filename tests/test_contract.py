@@ -57,7 +57,7 @@ def generator(request):
         if request.param == "openai":
             local = stack.enter_context(Generator(SMALL_MODEL, context=1024))
             # Like a hosted API, it only masks, and adds no instruction of its own.
-            plain = {"method": "constrained", "prompts": Prompts(constrained="")}
+            plain = {"method": "constrained", "mend": False, "prompts": Prompts(constrained="")}
             options = {"base_url": stack.enter_context(serving(local, plain))}
         elif not SERVER:
             model = f"{SMALL_MODEL}:F32" if request.param == "llama.cpp" else SMALL_MODEL
@@ -113,7 +113,8 @@ def test_references_patterns_and_tuples(generator):
         "properties": {"a": {"$ref": "#/$defs/c"}, "b": pair},
         "required": ["a", "b"],
     }
-    value = generator.generate("Use the code B12.", schema, method="constrained", **BRIEF).value
+    options = {"method": "constrained", "mend": False}  # The model does not mean what it writes.
+    value = generator.generate("Use the code B12.", schema, **options, **BRIEF).value
     assert len(value["a"]) == len(value["b"][0]) == 3
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from draftcast import Grammar, Regex, TruncatedError
 from tests.conftest import kinds, record
-from tests.toy import generate, noise, says, turns
+from tests.toy import PURPOSE, generate, noise, says, turns
 
 STORY = record(story="string", mood={"enum": ["calm", "tense"]})
 TALE = " ".join(f"wave{n}" for n in range(100))
@@ -105,8 +105,7 @@ def test_a_random_model_is_closed_validly(seed):
         name="string", items={"type": "array", "items": item, "minItems": 1}, last="boolean"
     )
     schema["properties"] |= {"notes": {"type": "string"}, "extra": {}}
-    result = generate(
-        noise(seed), schema, max_tokens=250, on_limit="close", temperature=1.0, seed=seed
-    )
+    options = {"max_tokens": 250, "on_limit": "close", "temperature": 1.0, "seed": seed}
+    result = generate(noise(seed), schema, answers={PURPOSE: "invent"}, **options)
     jsonschema.validate(result.value, schema, format_checker=jsonschema.FormatChecker())
     assert len(result.tokens) - 1 <= 250

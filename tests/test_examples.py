@@ -1,4 +1,4 @@
-"""The examples run, on the small model."""
+"""The examples run."""
 
 import sqlite3
 from contextlib import closing
@@ -6,13 +6,21 @@ from contextlib import closing
 from examples import invoice, small_projector, text_to_sql, tool_loop
 from tests.conftest import shared
 from tests.serving import chunks, stand_in
-from tests.toy import noise, running
+from tests.toy import noise, running, says
 
 
-def test_invoice(small):
-    found = invoice.main(small, draft_tokens=24, on_limit="close", max_tokens=200)
-    assert found.seller.casefold() in invoice.TEXT.casefold()
-    assert found.issued.year == 2026
+def test_invoice():
+    """The model copies each value as the invoice spells it."""
+    line = '{"item": "notebook", "quantity": 10, "unit_price": 4.50}'
+    head = '{"seller": "Harbour Paper Ltd", "issued": '
+    tail = f', "lines": [{line}], "total": "69.00 EUR", "currency": "eur"}}'
+    scripts = [f'{head}"3 March 2026"{tail}', f'{head}"2026-03-03"{tail}']
+    scripts.append(scripts[-1].replace("4.50", '"4.50"'))
+    scripts.append(scripts[-1].replace("69.00 EUR", "69.00"))
+    with running(says(*scripts)) as generator:
+        found = invoice.main(generator, method="constrained")
+    assert (str(found.issued), str(found.total), found.currency) == ("2026-03-03", "69.00", "EUR")
+    assert str(found.lines[0].unit_price) == "4.50"
 
 
 def test_tool_loop(small):

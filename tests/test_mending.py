@@ -1,10 +1,11 @@
 """The mask must not invent values. Each model here wants something that the mask forbids."""
 
+from datetime import date, datetime, time
 from decimal import Decimal
 
 import pytest
 
-from draftcast import Choice, Grammar, Regex
+from draftcast import Choice, Grammar, OutputError, Regex
 from tests.conftest import kinds, record
 from tests.toy import END, generate, says, turns, weights
 
@@ -37,6 +38,17 @@ def test_without_mending_the_mask_runs_on_in_digits():
         (INTEGER, "9,007,199,254,740,993", 9007199254740993),
         (NUMBER, "1,080.50", 1080.5),
         (NUMBER, "00.5", 0.5),
+        (NUMBER, ".5", 0.5),
+        (NUMBER, "3,5", 3.5),
+        (NUMBER, "3/4", 0.75),
+        (NUMBER, "1.234,56 €", 1234.56),
+        (NUMBER, "1'234.50", 1234.5),
+        (NUMBER, "1 234,5", 1234.5),
+        (NUMBER, "RM 3.30", 3.3),
+        (NUMBER, "-$5", -5),
+        (NUMBER, "\u22125", -5),
+        (NUMBER, '"$18.50"', 18.5),
+        (INTEGER, "١٢٣", 123),
         (record(n={"type": "number", "minimum": 0}), "6.02e23", 602 * 10**21),
     ],
 )
@@ -70,28 +82,67 @@ def test_bare_and_quoted_numbers_too(output_type, written, value):
 
 
 @pytest.mark.parametrize(
-    ("schema", "written"),
+    ("kind", "written", "value"),
     [
-        (INTEGER, "25.5"),
-        (NUMBER, "3/4"),
-        (NUMBER, "3,5"),
-        (record(n={"type": "integer", "maximum": 100}), "150"),
-        (record(n={"type": "integer", "minimum": 10}), "5"),
-        (record(n={"type": "integer", "minimum": 0}), "-5"),
-        (INTEGER, "null"),
+        (date, '"17.04.2016"', date(2016, 4, 17)),
+        (date, '"April 17, 2016"', date(2016, 4, 17)),
+        (date, '"17. März 2016"', date(2016, 3, 17)),
+        (date, '"2016年4月17日"', date(2016, 4, 17)),
+        (date, '"2016/04/05"', date(2016, 4, 5)),
+        (date, '"2016-04-17T14:02:00"', date(2016, 4, 17)),
+        (time, '"7:15 pm"', time(19, 15)),
+        (time, '"7pm"', time(19)),
+        (
+            datetime,
+            '"9 June 2026 7:15 pm UTC-04:00"',
+            datetime.fromisoformat("2026-06-09T19:15-04:00"),
+        ),
+        (bool, '"Yes"', True),
+        (bool, "False", False),
+        (int | None, "None", None),
+        (int | None, '"N/A"', None),
+        (date | None, '"not stated"', None),
+        (list[int], "null", []),
     ],
 )
-def test_a_value_that_the_mask_overrides_is_repaired(schema, written):
-    result = generate(turns(f'{{"n": {written}}}', '{"n": 77}'), schema)
-    assert (result.value, kinds(result)) == ({"n": 77}, ["repaired"])
-    assert result.interventions[0].detail.startswith("at /n: ")
+def test_a_value_is_converted_to_its_type(kind, written, value):
+    result = generate(says(f'{{"v": {written}}}'), dict[str, kind], repairs=0)
+    assert (result.value, kinds(result)) == ({"v": value}, ["respelled"])
 
 
-def test_an_override_that_repair_cannot_mend_is_on_the_record():
-    result = generate(says('{"n": 25.5}'), INTEGER)
-    assert kinds(result)[0] == "overridden"
-    assert "25.5" in result.interventions[0].detail
-    assert result.usage.output_tokens == 2 * len(result.tokens)
+@pytest.mark.parametrize("written", ["Credit Card", "credit-card", "Plastic"])
+def test_a_label_has_other_spellings(written):
+    labels = {"oneOf": [{"const": "credit_card", "title": "Plastic"}, {"const": "cash"}]}
+    result = generate(says(f'{{"s": "{written}"}}'), record(s=labels), repairs=0)
+    assert (result.value, kinds(result)) == ({"s": "credit_card"}, ["respelled"])
+
+
+@pytest.mark.parametrize(
+    ("pattern", "written", "value"),
+    [(r"^\d{7}$", "555-1234", "5551234"), ("^[A-Z]{2}$", "de", "DE"), (r"^\w+$", "a b", "ab")],
+)
+def test_a_string_takes_the_case_and_marks_of_its_pattern(pattern, written, value):
+    schema = record(s={"type": "string", "pattern": pattern})
+    assert generate(says(f'{{"s": "{written}"}}'), schema, repairs=0).value == {"s": value}
+
+
+@pytest.mark.parametrize(
+    ("kind", "written", "reply", "value"),
+    [
+        (int, "25.000", "25000", 25000),
+        (int, "25.000", "25", 25),
+        (float, "1,080", "1.08", 1.08),
+        (float, "1.5 million", "1500000", 1_500_000),
+        (int, "(70)", "-70", -70),
+        (date, '"03/04/25"', "4 March 2025", date(2025, 3, 4)),
+        (date, '"17-04-16"', "17 April 2016", date(2016, 4, 17)),
+    ],
+)
+def test_an_ambiguous_spelling_is_settled_by_the_model_or_is_an_error(kind, written, reply, value):
+    model, output_type = says(f'{{"v": {written}}}'), dict[str, kind]
+    assert generate(model, output_type, answers={"mean here": reply}).value == {"v": value}
+    with pytest.raises(OutputError, match=r"At /v the model meant .* which may be .* or "):
+        generate(model, output_type)
 
 
 def test_a_string_ends_where_the_model_ends_it():
@@ -101,16 +152,15 @@ def test_a_string_ends_where_the_model_ends_it():
 
 def test_brackets_do_not_leak_into_a_string_that_the_model_forgot_to_close():
     model = says("""[{"s": "says 'fragile'}]""", """[{"s": "says 'fragile'"}]""")
-    result = generate(model, {"type": "array", "items": TEXT}, ["'}"])
+    result = generate(model, {"type": "array", "items": TEXT}, ["'}"], prompt="It says 'fragile'.")
     assert (result.value, kinds(result)) == ([{"s": "says 'fragile'"}], ["ended"])
     assert generate(says('{"s": "a {b}"}'), TEXT).value == {"s": "a {b}"}
 
 
-def test_brackets_do_not_leak_into_a_string_that_the_model_closes_too_late():
-    model = says("""{"s": "says 'fragile'}"}""", """{"s": "says 'fragile'"}""")
-    assert generate(model, TEXT, ["'}"]).value == {"s": "says 'fragile'"}
-    for text in ("{'a': 'b'}", "a brace: }"):
-        assert generate(says(f'{{"s": "{text}"}}'), TEXT, ["'}"]).value == {"s": text}
+@pytest.mark.parametrize("text", ["else 'b'}", "{'a': 'b'}", "a brace: }", r"a\\b \"c\", d"])
+def test_valid_output_is_never_altered(text):
+    result = generate(says(f'{{"s": "{text}"}}'), TEXT, ["'}"])
+    assert (result.text, kinds(result)) == (f'{{"s": "{text}"}}', [])
 
 
 @pytest.mark.parametrize(
@@ -127,7 +177,7 @@ def test_values_that_run_on_in_single_quotes_are_repaired(output_type, slip, mea
 
 def test_a_quoted_list_inside_a_string_is_text():
     model = says("""{"s": "one of 'a', 'b'}""", """{"s": "one of 'a', 'b'"}""")
-    result = generate(model, TEXT, ["'}"])
+    result = generate(model, TEXT, ["'}"], prompt="Take one of 'a', 'b'.")
     assert (result.value, kinds(result)) == ({"s": "one of 'a', 'b'"}, ["ended"])
 
 
@@ -145,9 +195,29 @@ def test_inner_quotes_are_escaped(words):
     assert generate(model, TEXT, words).value == {"s": 'the "blue" gate'}
 
 
-@pytest.mark.parametrize(("raw", "escaped"), [("a\nb", r"a\nb"), (r"C:\dir", r"C:\\dir")])
+@pytest.mark.parametrize(
+    ("raw", "escaped"),
+    [("a\nb", r"a\nb"), (r"C:\dir", r"C:\\dir"), (r"C:\new\dir", r"C:\\new\\dir")],
+)
 def test_line_breaks_and_backslashes_are_escaped(raw, escaped):
     assert generate(says(f'{{"s": "{raw}"}}', f'{{"s": "{escaped}"}}'), TEXT).value == {"s": raw}
+
+
+def test_a_string_that_a_bare_quote_has_closed_is_read_to_its_end():
+    model = says(r"""{"s": "print(\"a\", end="")"}""")
+    assert generate(model, TEXT).value == {"s": 'print("a", end="")'}
+
+
+@pytest.mark.parametrize(
+    "slip", [' "t": "y"}', ', t: "y"}', ', // in "2020"\n"t": "y"}', " (a guess)\n}", ",}"]
+)
+def test_a_slip_after_a_string_is_not_taken_into_it(slip):
+    model = says('{"s": "x"' + slip, '{"s": "x"}')
+    assert generate(model, TEXT, repairs=0).value == {"s": "x"}
+
+
+def test_a_comment_after_a_number_is_not_part_of_it():
+    assert generate(says('{"n": 25, // in 2020\n}'), INTEGER, repairs=0).value == {"n": 25}
 
 
 def test_optional_keys_survive_in_any_order():
@@ -206,21 +276,25 @@ def test_a_choice_does_not_win_by_how_it_begins(quote):
     assert (result.value, kinds(result)) == ("vehicle", ["rescored"])
 
 
+@pytest.mark.parametrize("wanted", ["sum", "math", "root"])
+def test_the_likeliest_label_stands_in_for_one_that_is_not_on_offer(wanted):
+    model = says(f'{{"s": "{wanted}"}}', '{"s": "math.sum"}')
+    result = generate(model, record(s={"enum": ["math.sum"]}), repairs=0)
+    assert (result.value, kinds(result)) == ({"s": "math.sum"}, ["rescored"])
+
+
 @pytest.mark.parametrize(
-    ("wanted", "name", "kind"),
+    ("grammar", "written", "value"),
     [
-        ("sum", "math.sum", "respelled"),
-        ("math", "math.sum", "respelled"),
-        ("root", "math.sum", "overridden"),
-        ("mat", "math.sum", "overridden"),
-        ("true", "not true", "overridden"),
-        ("5", "2.5", "overridden"),
+        ('root ::= line+\nline ::= "- " [^\\n]+ "\\n"', "- red\n- blue", "- red\n- blue\n"),
+        ('start: NUM (OP NUM)+\nNUM: /[0-9]+/\nOP: "-" | "*" | "+"', "115", "115+0"),
+        ('start: "(" start ")" | /[a-z]+/', "(((ab", "(((ab)))"),
+        ('start: "BEGIN " (/[a-z]+/ " ")+ "END"', "BEGIN a", "BEGIN a END"),
     ],
 )
-def test_a_part_of_a_dotted_name_stands_for_it(wanted, name, kind):
-    model = says(f'{{"s": "{wanted}"}}', f'{{"s": "{name}"}}')
-    result = generate(model, record(s={"enum": [name]}), repairs=0)
-    assert (result.value, kinds(result)) == ({"s": name}, [kind])
+def test_a_grammar_gets_its_shortest_ending_when_the_model_stops(grammar, written, value):
+    result = generate(says(written), Grammar(grammar), max_tokens=60)
+    assert (result.value, kinds(result)) == (value, ["ended"])
 
 
 def test_a_word_ends_before_the_chat_that_follows_it():
@@ -253,7 +327,7 @@ def test_bare_items_of_a_list_of_strings_are_quoted():
     assert generate(model, list[str]).value == ["12", "1,080"]
 
 
-@pytest.mark.parametrize("wanted", ["null", "[1]", '{"a": 1}'])
+@pytest.mark.parametrize("wanted", ["[1]", '{"a": 1}'])
 def test_what_is_no_text_is_not_passed_off_as_a_string(wanted):
-    result = generate(turns(says(f'{{"s": {wanted}}}', '{"s": "x"}'), '{"s": "none"}'), TEXT)
-    assert (result.value, kinds(result)) == ({"s": "none"}, ["repaired"])
+    result = generate(turns(says(f'{{"s": {wanted}}}', '{"s": "x"}'), '{"s": "one"}'), TEXT)
+    assert (result.value, kinds(result)) == ({"s": "one"}, ["repaired"])

@@ -66,6 +66,12 @@ def test_no_output_type_is_one_free_generation():
     assert (result.value, result.tax, result.draft) == ("Hello.", None, None)
 
 
+def test_a_free_reply_leaves_the_models_thought_out():
+    with running(says("<think>Stop and think.</think>\n\nHello. Stop")) as generator:
+        *events, result = generator.stream("Hi", stop=[" Stop"])
+    assert result.value == "".join(event.text for event in events) == "Hello."
+
+
 def test_a_projector_may_have_another_tokenizer():
     small = ToyRuntime(says('{"length": 120}'), ["length", "120", "minutes"])
     with (
@@ -107,7 +113,7 @@ def test_a_broken_constraint_costs_no_model_time():
 
 def test_repair_keeps_the_draft_and_shows_the_error():
     with running(turns("draft", '{"length": 7}', '{"length": 8}')) as generator:
-        result = generator.generate("?", Film, method="dccd")
+        result = generator.generate("7 or 8?", Film, method="dccd")
         context = contexts(generator.runtime)[-1]
     assert (result.value.length, kinds(result), result.usage.draft_tokens) == (8, ["repaired"], 6)
     assert "at /length: Value error, it must be even" in context

@@ -113,7 +113,7 @@ def test_descriptions_inside_a_union_reach_the_model():
 
 def test_a_union_is_worded_form_by_form():
     assert (
-        'Form 2:\n- kind ("dog")\n- tricks (list of string, optional)'
+        'Dog:\n- kind ("dog")\n- tricks (list of string, optional)'
         in compile_constraint(Pet).wording
     )
 

@@ -66,7 +66,7 @@ def remote(pages, respond, model=None, **options):
 
 
 def constrained(generator, output_type=ANSWER, **options):
-    return generator.generate("?", output_type, method="constrained", **options)
+    return generator.generate("42?", output_type, method="constrained", **options)
 
 
 def paths(generator):
@@ -168,7 +168,7 @@ def test_vllm_is_not_called_again_unless_the_tax_is_wanted():
 
 def test_a_draft_is_not_scored():
     with vllm(FORTY_TWO) as generator:
-        result = generator.generate("?", ANSWER, method="dccd", tax=True)
+        result = generator.generate("42, 7?", ANSWER, method="dccd", tax=True)
     assert paths(generator) == [CHAT, CHAT, SCORE]
     assert "return_token_ids" not in generator.posts[0][1]
     assert result.tax == pytest.approx(math.log(10))
@@ -313,7 +313,7 @@ def test_ollama_gets_its_own_fields_with_truncation_and_penalties_off():
 
 def test_ollamas_thinking_is_part_of_the_draft():
     with ollama(draft=lines("It is ", "42.", thoughts=["Six ", "sevens."])) as generator:
-        result = generator.generate("?", ANSWER, method="dccd")
+        result = generator.generate("42, 7?", ANSWER, method="dccd")
     (_, draft), (_, projection) = generator.posts
     assert (result.draft, result.value) == ("Six sevens.\n\nIt is 42.", {"n": 42})
     assert projection["messages"][1] == {"role": "assistant", "content": result.draft}
@@ -329,7 +329,7 @@ def test_thinking_is_no_part_of_an_output():
 def test_ollamas_usage_is_its_own_count():
     output, draft = lines('{"n": 42}', read=30, written=6), lines("42.", read=11, written=4)
     with ollama(output, draft) as generator:
-        result = generator.generate("?", ANSWER, method="dccd")
+        result = generator.generate("42, 7?", ANSWER, method="dccd")
     assert result.usage == Usage(prompt_tokens=41, cached_tokens=0, draft_tokens=4, output_tokens=6)
 
 
@@ -347,7 +347,7 @@ def test_a_choice_goes_to_ollama_as_json_and_comes_back_bare(option):
 def test_only_a_line_feed_ends_one_of_ollamas_lines():
     text = "a\u2028b\u2029c\x85d"
     with ollama(draft=[b"\n".join(lines(text, "!"))]) as generator:
-        assert generator.generate("?", ANSWER, method="dccd").draft == f"{text}!"
+        assert generator.generate("42, 7?", ANSWER, method="dccd").draft == f"{text}!"
 
 
 def test_a_line_that_is_split_inside_a_character_is_put_together():
@@ -380,7 +380,7 @@ def test_an_output_that_ollama_cuts_off_is_an_error_that_says_why(budget, cause)
 
 def test_a_draft_that_ollama_cuts_off_is_flagged_and_still_projected():
     with ollama(draft=lines("Six ", "sev", reason="length")) as generator:
-        result = generator.generate("?", ANSWER, method="dccd", draft_tokens=2)
+        result = generator.generate("42, 7?", ANSWER, method="dccd", draft_tokens=2)
     assert (result.value, result.draft_truncated, result.truncated) == ({"n": 42}, True, False)
     assert generator.posts[0][1]["options"]["num_predict"] == 2
 

@@ -23,7 +23,7 @@ def new_tokens(runtime):
 @pytest.mark.parametrize("can_trim", [True, False])
 def test_the_projection_reads_only_its_instruction(can_trim):
     with running(WORKER, can_trim=can_trim, token_cost=1) as generator:
-        usage = generator.generate("What is 6 x 7?", ANSWER, method="dccd").usage
+        usage = generator.generate("Is 6 x 7 42?", ANSWER, method="dccd").usage
         runtime = generator.runtime
     prompt = len(runtime.prompts[0])
     assert usage.cached_tokens == prompt + len("Six times seven is 42.")

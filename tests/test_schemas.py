@@ -198,6 +198,11 @@ MASKED = {
         ["1"],
         ["{}"],
     ),
+    "a oneOf branch of several types": (
+        {"oneOf": [{"type": ["string", "object", "null"]}, record(a=INTEGER)]},
+        ['"s"', "null"],
+        ["1"],
+    ),
     "a function": (
         {"type": "function", "function": {"name": "f", "parameters": ABC}},
         [keys("a")],
@@ -275,6 +280,7 @@ def test_validation_refuses_json_that_python_would_misread(text):
         ({"const": "\ud800"}, "Unicode"),
         ({"properties": {1: {}}}, "must be a string"),
         (False, "No value satisfies"),
+        ({"type": "string", "maxLength": 0, "not": {"const": ""}}, "only string is excluded"),
         (
             record(a=INTEGER | {"minimum": 2, "maximum": 1}),
             "#/properties/a: no integer lies between",
@@ -429,7 +435,9 @@ def test_wording_lists_fields_with_their_meaning():
         "  - sku (string, matching ^A)\n"
         "  - qty (integer, at least 1): In boxes.\n"
         "- parent (object or null, optional): An order\n"
-        "  - (the same fields as above)"
+        "  - (the same fields as above)\n"
+        "Where nothing is given or applies, do not guess: write null or leave an optional field "
+        "out or leave a list empty."
     )
 
 

@@ -89,7 +89,9 @@ def test_forced_text_is_guessed_and_still_taxed():
 
 
 def test_the_grammar_cuts_a_guess():
-    _, feeds = decoding_passes(turns("", "1234567"), Regex(r"\d+"), draft="123456789 apples")
+    _, feeds = decoding_passes(
+        turns("", "1234567"), Regex(r"\d+"), draft="123456789 apples", mend=False
+    )
     guessed = [token for feed in feeds[1:] for token in feed.tokens]
     assert any(feed.rows > 1 for feed in feeds)
     assert bytes(guessed).isdigit()

@@ -122,7 +122,8 @@ def test_calls_and_results_become_alternating_turns():
         (Tools([{"type": "web_search"}]), "`function`"),
         (Tools([{"name": "a", "parameters": {"type": "string"}}]), "must be an object"),
         (Tools([{"name": "a", "parameters": {"type": "thing"}}]), "tool 'a'"),
-        (Tools([{"name": "a", "input_schema": {}}]), "input_schema"),
+        (Tools([{"name": "a", "args": {"n": "int"}}]), "`args`, and no schema"),
+        (Tools([{"name": "a", "parameters": {"n": {"type": "integer"}}}]), "must be a JSON Schema"),
         (Tools([book], response=Regex("a")), "must be JSON"),
     ],
 )
@@ -204,3 +205,37 @@ def test_a_draft_that_writes_a_call_cannot_become_an_invented_reply():
     lazy = says('{"reply": "1"}', json.dumps(FORMS["count"]))
     options = {"method": "auto", "mend": False, "on_limit": "close", "max_tokens": 200}
     assert generate(turns(json.dumps(ONE), lazy), Tools([COUNT]), **options).value.calls
+
+
+@pytest.mark.parametrize("key", ["inputSchema", "input_schema", "parameters"])
+def test_other_shapes_of_definition_keep_their_arguments(key):
+    tools = Tools([{"name": "count", key: record(n="integer"), "annotations": {}}])
+    mask = Mask(compile_constraint(tools).grammar)
+    assert mask.matches(json.dumps(FORMS["count"]).encode())
+    assert not mask.matches(b'{"calls": [{"name": "count", "arguments": {}}]}')
+
+
+@pytest.mark.parametrize(
+    "draft",
+    [
+        json.dumps(FORMS["both"]),
+        f"First {json.dumps(BOOK)}, then:\n```json\n{json.dumps(ONE)}\n```",
+    ],
+)
+def test_the_calls_that_a_draft_writes_are_kept(draft):
+    other = json.dumps({"calls": [{"name": "ping", "arguments": {}}]})
+    result = generate(turns(draft, other), Tools(TOOLS), method="dccd")
+    assert result.json_value == FORMS["both"]
+
+
+@pytest.mark.parametrize(("reply", "calls"), [("yes", 1), ("no", 0)])
+def test_a_draft_may_ask_for_a_tool_in_words_of_its_own(reply, calls):
+    model = turns("I need the counting tool.", says(json.dumps(FORMS["count"]), '{"reply": "1"}'))
+    result = generate(model, Tools(TOOLS), method="dccd", answers={"call a tool": reply})
+    assert len(result.value.calls) == calls
+
+
+def test_a_users_words_are_never_taken_for_a_result():
+    model = hesitant(json.dumps(FORMS["count"]), final='{"reply": "no"}')
+    result = generate(model, Tools(TOOLS), method="auto", prompt="Result of count:\n1. Count it.")
+    assert result.draft is None

@@ -44,9 +44,23 @@ def vocabulary(words=(), *, template=TEMPLATE, padding=0, adds_bos=False):
 Cell = namedtuple("Cell", "id token end reply")
 
 
+PURPOSE = "Request: "
+_QUESTION = re.compile(
+    rb"(?:^Request: |Do not answer yet|Did you just say|Which number|What does .+ (?:mean|for))"
+    rb".*",
+    re.DOTALL,
+)
+
+
+def _question(prompt):
+    found = _QUESTION.search(prompt.rpartition(b"<|user|>")[2])
+    return found and found[0].decode()
+
+
 class ToyRuntime:
     """`model(prompt, reply, vocabulary)` gives logits; both texts are bytes.
 
+    Our questions about an output go to `answers` instead: {a part of the question: the reply}.
     It keeps its own account of the cache, and fails where llama.cpp would.
     """
 
@@ -61,6 +75,7 @@ class ToyRuntime:
         token_cost=0.4,
         tile_saving=0.0,
         mixes=True,
+        answers=None,
         **settings,
     ):
         self.model = model
@@ -70,6 +85,8 @@ class ToyRuntime:
         self.profile = Profile("toy", "toy", "toy", 1000)
         self.passes = []
         self.prompts = []
+        self.questions = []
+        self._answers = answers or {}
         self._cache = [[] for _ in range(sequences)]
         self._texts = [bytearray() for _ in range(sequences)]
         self._cells = itertools.count()
@@ -102,10 +119,15 @@ class ToyRuntime:
     def _logits(self, sequence, length):
         cells = self._cache[sequence][:length]
         text = bytes(self._texts[sequence][: cells[-1].end])
-        if cells[-1].token == self._assistant:
+        prompt, reply = text[: cells[-1].reply], text[cells[-1].reply :]
+        model, is_first = self.model, cells[-1].token == self._assistant
+        if (question := _question(prompt)) is not None:
+            replies = [answer for part, answer in self._answers.items() if part in question]
+            model = says(*replies, "?")
+            self.questions += [question] * is_first
+        elif is_first:
             self.prompts.append([cell.token for cell in cells])
-        start = cells[-1].reply
-        return np.asarray(self.model(text[:start], text[start:], self.vocabulary), np.float32)
+        return np.asarray(model(prompt, reply, self.vocabulary), np.float32)
 
     def text(self, tokens):
         return b"".join(self.vocabulary.pieces[token] for token in tokens)
@@ -193,6 +215,6 @@ def running(model, words=(), **settings):
         engine.close()
 
 
-def generate(model, output_type, words=(), **options):
-    with running(model, words) as generator:
-        return generator.generate("?", output_type, **{"method": "constrained"} | options)
+def generate(model, output_type, words=(), *, prompt="?", answers=None, **options):
+    with running(model, words, answers=answers) as generator:
+        return generator.generate(prompt, output_type, **{"method": "constrained"} | options)

@@ -4,6 +4,7 @@ from draftcast.constraints import (
     Choice,
     Constraint,
     Grammar,
+    Quote,
     Regex,
     compile_constraint,
 )
@@ -46,6 +47,7 @@ __all__ = [
     "OutputText",
     "PromptTooLongError",
     "Prompts",
+    "Quote",
     "Regex",
     "Result",
     "Token",

@@ -28,6 +28,10 @@ class TruncatedError(OutputError):
     """The output ran out of budget, or was stopped in a loop."""
 
 
+class OverrideError(OutputError):
+    """The constraint forbids the model's answer, or requires a value that is not there."""
+
+
 class InputError(DraftcastError, ValueError):
     """The caller's mistake: the same call will fail again."""
 

@@ -44,7 +44,9 @@ class Options(TypedDict, total=False):
         Option("At the output's budget: fail, or close the value.", "error", is_served=True),
     ]
     repairs: Annotated[int, Field(ge=0, le=10), Option("Further tries after a bad output.", 2)]
-    mend: Annotated[bool, Option("Keep the mask from inventing values.", True)]
+    mend: Annotated[
+        bool, Option("Convert and check values. Without it, the mask alone decides.", True)
+    ]
     temperature: Annotated[
         float | None, Field(ge=0, allow_inf_nan=False), Option("By default, greedy.")
     ]
@@ -65,6 +67,7 @@ class Options(TypedDict, total=False):
         InstanceOf[Prompts], Option("TOML that replaces our instructions.", Prompts())
     ]
     draft: Annotated[str | None, Option("Project this draft of your own.", scope="call")]
+    validation_context: Annotated[Any, Option("Passed to Pydantic's validators.", scope="python")]
     stop: Annotated[
         Sequence[Annotated[str, Field(min_length=1)]],
         Option("Strings that end a free generation.", (), "python"),

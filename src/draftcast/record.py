@@ -1,7 +1,7 @@
 """The record of one output."""
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 from draftcast.constraints.scanner import Path, pointer
@@ -19,6 +19,7 @@ class Field:
     text: str = ""  # As written, with its quotes. Empty until the field is whole.
     confidence: float | None = None  # None where the engine gives no probabilities.
     is_whole: bool = True
+    is_label: bool = False  # One of a fixed set: a choice, an enum's value, a boolean or null.
 
     @property
     def pointer(self) -> str:
@@ -57,7 +58,7 @@ class Record:
             "confidence": self.confidence,
             "truncated": self.truncated,
             "draft_truncated": self.draft_truncated,
-            "interventions": [asdict(intervention) for intervention in self.interventions],
+            "interventions": [{"kind": i.kind, "detail": i.detail} for i in self.interventions],
         }
 
 

@@ -12,6 +12,7 @@ from draftcast.constraints.constraint import (
 )
 from draftcast.constraints.loading import load_grammar, load_schema, load_tools
 from draftcast.constraints.mask import Mask
+from draftcast.constraints.quoting import Quote
 from draftcast.constraints.scanner import Scanner, pointer
 
 __all__ = [
@@ -22,6 +23,7 @@ __all__ = [
     "Keyword",
     "Mask",
     "OutputSpec",
+    "Quote",
     "Regex",
     "Scanner",
     "compile_constraint",

@@ -1,11 +1,14 @@
 """What users ask for, and the one form that all of it is compiled to."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Generic, Literal, TypeVar
+from functools import cached_property
+from typing import Any, Generic, Literal, Protocol, Self, TypeVar
 
-from draftcast.constraints.shapes import Value
+from draftcast.constraints.places import Place, place_at
+from draftcast.constraints.scanner import Path, pointer
+from draftcast.constraints.shapes import Literals, String, Value
 from draftcast.errors import ConstraintError
 
 T_co = TypeVar("T_co", covariant=True)
@@ -66,27 +69,51 @@ class Keyword:
 class InvalidValueError(Exception):
     """A text is not a value of the constraint. The message is shown to the model."""
 
+    def __init__(self, message: str, paths: Sequence[Path] = ()) -> None:
+        super().__init__(message)
+        self.paths = paths  # Of the values at fault, as far as they are known.
+
+    @classmethod
+    def at(cls, problems: Sequence[tuple[Sequence[str | int], str]]) -> Self:
+        first = (f"at {pointer(path) or '/'}: {cause}" for path, cause in problems[:3])
+        return cls("; ".join(first), [tuple(path) for path, _ in problems])
+
+    def below(self, *path: str | int) -> list[Path]:
+        return [(*path, *own) for own in self.paths]
+
+
+class Parser(Protocol[T_co]):
+    def __call__(self, text: str, context: Any = None) -> T_co:
+        """Raises `InvalidValueError`. `context` goes to Pydantic's validators."""
+
 
 @dataclass(frozen=True, eq=False)
 class Constraint(OutputSpec[T_co]):
     kind: Literal["json", "regex", "choice", "grammar"]
     grammar: str = field(repr=False)  # The mask, in llguidance's Lark dialect.
     wording: str = field(repr=False)  # Completes "The answer must give ...".
-    parse: Callable[[str], T_co] = field(repr=False)  # Raises InvalidValueError.
+    parse: Parser[T_co] = field(repr=False)
     notation: str = "text"  # Completes "Reply as ...".
     # Choices, or a schema's enum strings, as they stand in the output (JSON strings quoted).
     literals: frozenset[bytes] = field(default=frozenset(), repr=False)
-    # The keys that the object at a path of the output may require, in order.
-    required_at: Callable[[Sequence[str | int]], list[str]] = field(
-        default=lambda _: [], repr=False
-    )
     keywords: tuple[Keyword, ...] = field(default=(), repr=False)
     root: Value | None = field(default=None, repr=False)  # For JSON: its shapes.
     source: str = field(default="", repr=False)  # As given; for a regex, in Rust's syntax.
+    has_quotes: bool = field(default=False, repr=False)
 
     @property
     def is_json(self) -> bool:
         return self.kind == "json"
+
+    def place(self, path: Path, output: Any = None) -> Place:
+        """What may stand there. Bare text is one string."""
+        return place_at(self.root or self._bare_text, path, output)
+
+    @cached_property
+    def _bare_text(self) -> Value:
+        labels = tuple(literal.decode() for literal in sorted(self.literals))
+        pattern = String(patterns=(self.source,), hint=f"matching {self.source}")
+        return Value("#", options=[Literals(labels) if labels else pattern])
 
     @property
     def placeholders(self) -> dict[str, str]:

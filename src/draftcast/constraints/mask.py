@@ -59,6 +59,13 @@ class Mask:
         mask.consume(tokens)
         return mask
 
+    def after(self, tokens: Sequence[int]) -> Self:
+        """An independent mask that has read `tokens` too."""
+        mask = copy.copy(self)
+        mask._matcher = self._matcher.deep_copy()
+        mask.consume(tokens)
+        return mask
+
     def allowed(self) -> bytes:
         """One byte for each token: zero where it is forbidden."""
         allowed = self._matcher.compute_logit_bias()

@@ -1,68 +1,86 @@
 """Python types, through Pydantic."""
 
+import json
+import typing
 from dataclasses import replace
 from typing import Any
 
+import typing_extensions
 from pydantic import PydanticUndefinedAnnotation, PydanticUserError, TypeAdapter, ValidationError
-from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
-from pydantic_core import SchemaError, core_schema
+from pydantic_core import SchemaError
 
 from draftcast.constraints.constraint import Constraint, InvalidValueError
-from draftcast.constraints.scanner import pointer
+from draftcast.constraints.python_schemas import CLASS_KEY, DescribedSchemas, PlainSchemas, notes
 from draftcast.constraints.schema import compile_schema
-from draftcast.errors import ConstraintError
-
-_DATE = r"\d{4}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])"
-_TIME = r"([01]\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d{1,6})?)?"
-_ZONE = r"(Z|[+-]([01]\d|2[0-3]):[0-5]\d)"
-_DECIMAL = r"^-?\d{1,40}(\.\d{1,40})?$"
-
-
-class _Schemas(GenerateJsonSchema):
-    """Pydantic's schemas, except where a mask made from them would change the value."""
-
-    def decimal_schema(self, schema: core_schema.DecimalSchema) -> JsonSchemaValue:
-        # Pydantic reads a JSON number through a float, which loses digits.
-        return {"type": "string", "format": "decimal number", "pattern": _DECIMAL}
-
-    def datetime_schema(self, schema: core_schema.DatetimeSchema) -> JsonSchemaValue:
-        pattern = f"^{_DATE}[T ]{_TIME}{_zone(schema.get('tz_constraint'))}$"
-        return {"type": "string", "format": "YYYY-MM-DDThh:mm:ss", "pattern": pattern}
-
-    def time_schema(self, schema: core_schema.TimeSchema) -> JsonSchemaValue:
-        pattern = f"^{_TIME}{_zone(schema.get('tz_constraint'))}$"
-        return {"type": "string", "format": "hh:mm:ss", "pattern": pattern}
-
-    def dict_schema(self, schema: core_schema.DictSchema) -> JsonSchemaValue:
-        json_schema = super().dict_schema(schema)
-        if schema.get("keys_schema", {}).get("type") == "int":
-            json_schema["propertyNames"] = {"pattern": r"^-?\d{1,40}$"}
-        return json_schema
-
-
-def _zone(constraint: str | int | None) -> str:
-    """JSON Schema's date-time demands a zone, which the model would have to make up."""
-    return {None: f"{_ZONE}?", "naive": ""}.get(constraint, _ZONE)  # type: ignore[arg-type]
+from draftcast.errors import ConstraintError, InputError
 
 
 def compile_type(output_type: Any) -> Constraint[Any]:
     try:
-        adapter = output_type if isinstance(output_type, TypeAdapter) else TypeAdapter(output_type)
-        schema = adapter.json_schema(schema_generator=_Schemas)
-    except (PydanticUserError, PydanticUndefinedAnnotation, SchemaError, TypeError) as error:
+        is_adapter = isinstance(output_type, TypeAdapter)
+        adapter = output_type if is_adapter else TypeAdapter(_for_pydantic(output_type, {}))
+        plain = adapter.json_schema(schema_generator=PlainSchemas)
+        generator = DescribedSchemas()
+        schema = generator.generate(adapter.core_schema)
+    except (
+        PydanticUserError,
+        PydanticUndefinedAnnotation,
+        SchemaError,
+        TypeError,
+        NameError,
+    ) as error:
         cause = str(error).splitlines()[0]
         raise ConstraintError(f"{output_type!r} cannot be an output type: {cause}") from error
-    constraint = compile_schema(schema)
+    if note := notes(output_type):
+        schema["description"] = f"{schema.get('description', '')} {note}".strip()
+    constraint, classes = compile_schema(schema), generator.named_classes
+    # A field with an AliasPath stands in the schema under its name.
+    options: dict[str, Any] = {"by_name": True} if generator.has_alias_paths else {}
 
-    def parse(text: str) -> Any:
+    def parse(text: str, context: Any = None) -> Any:
         constraint.parse(text)
-        try:
-            return adapter.validate_json(text)
-        except ValidationError as error:
-            problems = [
-                f"at {pointer(problem['loc']) or '/'}: {problem['msg']}"
-                for problem in error.errors()[:3]
-            ]
-            raise InvalidValueError("; ".join(problems)) from error
 
-    return replace(constraint, parse=parse)
+        def build(members: dict[str, Any]) -> Any:
+            if not isinstance(name := members.get(CLASS_KEY), str) or name not in classes:
+                return members
+            del members[CLASS_KEY]
+            return classes[name].validate_python(members, strict=False, context=context, **options)
+
+        try:
+            if not classes:
+                return adapter.validate_json(text, context=context, **options)
+            # Of a union's classes, Pydantic takes the first that fits, unless it gets an instance.
+            data = json.loads(text, object_hook=build)
+            return adapter.validate_python(data, strict=False, context=context, **options)
+        except ValidationError as error:
+            problems = [(problem["loc"], problem["msg"]) for problem in error.errors()]
+            raise InvalidValueError.at(problems) from error
+        except (TypeError, AttributeError) as error:
+            if context is None and "NoneType" in str(error):
+                raise InputError(
+                    f"A validator failed: {error}. If it reads `info.context`, give "
+                    "`validation_context`."
+                ) from error
+            raise
+
+    source = json.dumps(plain, ensure_ascii=False, separators=(",", ":"))
+    return replace(constraint, parse=parse, source=source)
+
+
+def _for_pydantic(hint: Any, made: dict[type, Any]) -> Any:
+    """Before Python 3.12, Pydantic takes a TypedDict only from typing_extensions."""
+    if hint in made if isinstance(hint, type) else False:
+        return made[hint]
+    if typing.is_typeddict(hint) and type(hint).__module__ == "typing":
+        twin = made[hint] = typing_extensions.TypedDict(hint.__name__, {})  # type: ignore[operator]
+        twin.__doc__, twin.__required_keys__ = hint.__doc__, hint.__required_keys__
+        hints = typing.get_type_hints(hint, localns={hint.__name__: hint}, include_extras=True)
+        twin.__annotations__.update({key: _for_pydantic(h, made) for key, h in hints.items()})
+        return twin
+    given = typing.get_args(hint)
+    arguments = tuple(_for_pydantic(argument, made) for argument in given)
+    if all(new is old for new, old in zip(arguments, given, strict=True)):
+        return hint
+    origin = typing.get_origin(hint)
+    origin = typing.Union if origin is type(int | str) else origin
+    return origin[arguments[0] if len(arguments) == 1 else arguments]

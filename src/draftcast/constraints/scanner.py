@@ -16,11 +16,12 @@ def pointer(steps: Iterable[str | int]) -> str:
 
 @dataclass
 class Span:
-    """A string (with its quotes), number, boolean or null. `end` is None while it may go on."""
+    """Where a value stands, with its quotes or brackets. `end` is None while it may go on."""
 
     path: Path
     start: int
     end: int | None = None
+    lead: int = 0  # Where its key or its comma begins, if it has one.
 
 
 @dataclass
@@ -28,7 +29,7 @@ class _Container:
     step: str | int  # The current key, or index.
     keys: set[str] = field(default_factory=set)
     comma: int = 0
-    start: int = 0
+    span: Span = field(kw_only=True)
     is_empty: bool = True
 
 
@@ -36,7 +37,8 @@ class Scanner:
     """Offsets count bytes. On text that is no prefix of JSON, the spans mean nothing."""
 
     def __init__(self, text: bytes | bytearray = b"") -> None:
-        self.spans: list[Span] = []
+        self.spans: list[Span] = []  # Of scalars.
+        self.containers: list[Span] = []  # Lists and objects, once closed.
         self.empties: list[Span] = []  # Lists and objects with nothing in them.
         self.in_string = False
         self.escaped = False
@@ -71,6 +73,12 @@ class Scanner:
             (self._in_string if self.in_string else self._between_strings)(chr(byte))
             self._size += 1
 
+    def _span(self) -> Span:
+        outer = self._containers[-1] if self._containers else None
+        return Span(
+            self.path, self._size, lead=(outer.comma or outer.span.start + 1) if outer else 0
+        )
+
     def _in_string(self, character: str) -> None:
         self.in_string = self.escaped or character != '"'
         self.escaped = not self.escaped and character == "\\"
@@ -96,19 +104,21 @@ class Scanner:
         if character not in "{}[],: \t\r\n":
             self.in_string = character == '"'
             if not span and not self.expects_key:
-                self.spans.append(Span(self.path, self._size))
+                self.spans.append(self._span())
             return
         if span:
             span.end = self._size
         if character in "{[":
             self.expects_key = character == "{"
-            self._containers.append(_Container("" if self.expects_key else 0, start=self._size))
+            self._containers.append(_Container("" if self.expects_key else 0, span=self._span()))
         elif not self._containers:
             return
         elif character in "}]":
             self.expects_key = False
-            if (closed := self._containers.pop()).is_empty:
-                self.empties.append(Span(self.path, closed.start, self._size + 1))
+            closed = self._containers.pop()
+            closed.span.end = self._size + 1
+            self.containers.append(closed.span)
+            self.empties += [closed.span] * closed.is_empty
         elif character == ":":
             self.expects_key = False
         elif character == ",":

@@ -1,12 +1,16 @@
 """What may stand at each place of the output, with no combinators or references left."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
+from fractions import Fraction
 from typing import Any
 
 from draftcast.errors import ConstraintError
+
+# Our own formats, for Python types whose standard ones would make the model change the value.
+DECIMAL_FORMAT, DATE_TIME_FORMAT, TIME_FORMAT = "decimal number", "YYYY-MM-DDThh:mm:ss", "hh:mm:ss"
 
 
 @dataclass(eq=False)
@@ -17,6 +21,7 @@ class Value:
     description: str = ""
     options: "list[Shape]" = field(default_factory=list)
     cause: str = "it allows no value"  # Why there are no options, if there are none.
+    titles: dict[str, str] = field(default_factory=dict)  # Of labels, by their JSON text.
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +37,8 @@ class String:
     format: str | None = None  # One that the mask knows.
     excluded: tuple[str, ...] = ()
     hint: str = ""  # For the prompt: the format or pattern as the user wrote it.
+    meaning: str | None = None  # date, time, date-time or decimal: what other spellings convert to.
+    is_quote: bool = False
 
 
 @dataclass(frozen=True)
@@ -46,6 +53,14 @@ class Number:
     low: Bound | None = None
     high: Bound | None = None
     step: Decimal | None = None
+
+    def admits(self, number: Decimal) -> bool:
+        low, high, step = self.low, self.high, self.step or int(self.integer)
+        return (
+            (not low or number > low.value or (low.inclusive and number == low.value))
+            and (not high or number < high.value or (high.inclusive and number == high.value))
+            and (not step or Fraction(number) % Fraction(step) == 0)
+        )
 
 
 @dataclass(eq=False)
@@ -64,6 +79,7 @@ class Object:
     free: list[tuple[Value, Value]] = field(default_factory=list)  # Keys that are not declared.
     fewest: int = 0
     most: int | None = None
+    title: str = ""
 
 
 Shape = Literals | String | Number | Array | Object
@@ -91,20 +107,6 @@ def reachable(root: Value) -> Iterator[Value]:
                 shapes.add(shape)
                 values += [child for child in dict.fromkeys(children(shape)) if child not in seen]
                 seen.update(children(shape))
-
-
-def required_at(root: Value, path: Sequence[str | int]) -> list[str]:
-    shapes = root.options
-    for step in path:
-        values: list[Value | None] = []
-        for shape in shapes:
-            if isinstance(shape, Array) and isinstance(step, int):
-                values += shape.prefix[step : step + 1] or [shape.rest]
-            elif isinstance(shape, Object) and isinstance(step, str):
-                declared = shape.properties.get(step)
-                values += [declared] if declared else [value for _, value in shape.free]
-        shapes = list(dict.fromkeys(s for value in values if value for s in value.options))
-    return [key for shape in shapes if isinstance(shape, Object) for key in shape.required]
 
 
 def prune(root: Value) -> None:

@@ -7,7 +7,14 @@ import jsonschema_rs
 from llguidance import regex_to_lark
 
 from draftcast.constraints import gbnf
-from draftcast.constraints.constraint import Choice, Constraint, Grammar, InvalidValueError, Regex
+from draftcast.constraints.constraint import (
+    Choice,
+    Constraint,
+    Grammar,
+    InvalidValueError,
+    Parser,
+    Regex,
+)
 from draftcast.constraints.lark import to_llguidance
 from draftcast.constraints.limits import MAX_WORDING, check_text
 from draftcast.constraints.mask import Mask, grammar_error, quote
@@ -72,8 +79,8 @@ def _matcher(mask: Mask) -> Callable[[str], bool]:
     return lambda text: mask.matches(text.encode())
 
 
-def _parser(is_valid: Callable[[str], bool], complaint: str) -> Callable[[str], str]:
-    def parse(text: str) -> str:
+def _parser(is_valid: Callable[[str], bool], complaint: str) -> Parser[str]:
+    def parse(text: str, context: object = None) -> str:
         if not is_valid(text):
             raise InvalidValueError(complaint)
         return text

@@ -10,7 +10,15 @@ from draftcast.messages import Messages
 
 Finish = Literal["stop", "length", "context", "loop"]
 InterventionKind = Literal[
-    "ended", "respelled", "escaped", "rescored", "overridden", "closed", "repaired"
+    "ended",
+    "respelled",
+    "escaped",
+    "rescored",
+    "overridden",
+    "absent",
+    "kept",
+    "closed",
+    "repaired",
 ]
 
 
@@ -113,6 +121,10 @@ class Intervention:
 
     kind: InterventionKind
     detail: str
+    # For an override: where it happened, and the whole value that the model wanted, as JSON if
+    # it was a string in quotes.
+    path: tuple[str | int, ...] | None = field(default=None, repr=False)
+    wanted: str | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True)

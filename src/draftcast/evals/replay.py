@@ -24,6 +24,8 @@ from draftcast.tools.prompted import as_text
 
 # Engine states kept, so that a replayed draft is still continued from the cache.
 _LIVE_STATES = 1024
+# Raise this when the decoder comes to mend differently, so that old outputs are not replayed.
+_MENDING = 2
 
 
 class Recordings:
@@ -58,7 +60,7 @@ class Recordings:
         # A reply that ended by itself serves any budget that it fits in.
         if budget != entry["budget"] and (entry["finish"] != "stop" or len(tokens) > budget):
             return None
-        interventions = tuple(Intervention(*done) for done in entry["interventions"])
+        interventions = tuple(_unpack(*done) for done in entry["interventions"])
         return [
             *events,
             Generation(
@@ -91,6 +93,10 @@ class Recordings:
         self._states[key] = generation.state
         if len(self._states) > _LIVE_STATES:
             del self._states[next(iter(self._states))]
+
+
+def _unpack(kind: Any, detail: str, path: Any = None, wanted: str | None = None) -> Intervention:
+    return Intervention(kind, detail, None if path is None else tuple(path), wanted)
 
 
 def _pack(event: EngineEvent, *, masked: bool) -> Any:
@@ -129,7 +135,7 @@ class ReplayingEngine:
         parts = [
             self.name,
             [(message.role, as_text(message)) for message in request.messages],
-            [stage.constraint.grammar, stage.mend, stage.close_at_limit]
+            [stage.constraint.grammar, stage.mend and _MENDING, stage.close_at_limit]
             if isinstance(stage, Projecting)
             else None,
             sampling.temperature and [sampling.temperature, sampling.seed],

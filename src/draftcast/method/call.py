@@ -22,7 +22,7 @@ async def call(messages: Messages, constraint: Constraint[Any] | None, run: Run)
     await check(run.projector, constraint, options)
     if not constraint:
         return await best_of(options["k"], options["select"], partial(answer_freely, messages), run)
-    task = make_task(messages, constraint, options["prompts"])
+    task = make_task(messages, constraint, options["prompts"], options["validation_context"])
     return await solve(task, make_plan(task, run), run)
 
 

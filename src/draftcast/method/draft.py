@@ -1,8 +1,10 @@
 """What a drafting strategy hands to the projection."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from draftcast.messages import Messages
+from draftcast.values.source import Source
 
 
 @dataclass(frozen=True)
@@ -12,3 +14,7 @@ class Draft:
     state: object = None  # As in `Message`.
     is_generated: bool = False  # If so, it has made the choices, and the projection is greedy.
     is_truncated: bool = False
+
+    @cached_property
+    def source(self) -> Source | None:
+        return Source(self.text) if self.text else None

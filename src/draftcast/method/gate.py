@@ -9,10 +9,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from draftcast.constraints import Constraint
-from draftcast.messages import Messages
 from draftcast.method.output import Output
 from draftcast.method.select import PROSE_WORDS
 from draftcast.record import Field
+from draftcast.values.numbers import NUMERAL, numbers_in
+from draftcast.values.source import Source
 
 # A value is unsure below this confidence. docs/method.md says how these were chosen.
 _NEW_NUMBER = 0.75
@@ -22,7 +23,6 @@ _CHOICE = 0.65
 _COPIED_NUMBER = 0.6
 _SECOND_READING = 0.5  # A brief draft mends less than working does.
 _NEW_TEXT = 0.25
-_NUMBER = re.compile(r"\d+(?:,\d{3})*(?:\.\d+)?")
 _ARITHMETIC = re.compile(r"\d\W{0,2}\s?[+*/x×÷=-]\s\W?\d|=\s?\W?\d")  # noqa: RUF001
 
 
@@ -33,17 +33,18 @@ class Doubt:
 
 
 class Gate:
-    def __init__(self, constraint: Constraint[Any], messages: Messages) -> None:
+    def __init__(self, constraint: Constraint[Any], source: Source) -> None:
         self._constraint = constraint
-        self._source = _plain(" ".join(message.text for message in messages))
-        self._numbers = _numbers(self._source)
+        self._source = source
+        self._numbers = source.numbers
+        self._has_several_numbers = len(set(NUMERAL.findall(source.text))) > 1
 
     def doubt(self, changed: list[Field], output: Output) -> Doubt | None:
         """Asked after each token, with the fields that it has changed."""
         if not output.has_logprobs:
             return Doubt("the engine does not say how sure the model is")
         for field in changed:
-            text, confidence = _plain(field.text.strip('"')), field.confidence or 0.0
+            text, confidence = field.text.strip('"'), field.confidence or 0.0
             if self._is_unsure(field, text, confidence):
                 needs_working = self._needs_working(field, text)
                 if needs_working or confidence < _SECOND_READING:
@@ -58,28 +59,31 @@ class Gate:
             return False
         if self._shows_working(text):
             return True
-        if len(text.split()) >= PROSE_WORDS or self._is_extra(field):
+        if self._is_extra(field):
             return False
-        if field.text.encode() in self._constraint.literals or field.text in (
-            "true",
-            "false",
-            "null",
-        ):
+        if field.is_label:
             return confidence < _CHOICE
-        if self._is_new_quantity(text) and len(self._numbers) > 1:
+        if len(text.split()) >= PROSE_WORDS or field.value in ([], {}):
+            return False
+        if self._is_new_quantity(text) and self._has_several_numbers:
             # It may be computed, and some models are all but sure of a wrong sum.
             return self._is_whole_answer(field) or confidence < _COMPUTED_FIELD
-        if numbers := _numbers(text):
-            if not numbers <= self._numbers:
+        if isinstance(field.value, str) and self._source.holds(field.value):
+            return False
+        if NUMERAL.search(text):
+            if self._has_new_number(text):
                 return confidence < _NEW_NUMBER
             # Doubt over the only number there is can only be about its spelling.
-            return confidence < _COPIED_NUMBER and len(self._numbers) > 1
-        return confidence < _NEW_TEXT and text not in self._source
+            return confidence < _COPIED_NUMBER and self._has_several_numbers
+        return confidence < _NEW_TEXT
+
+    def _has_new_number(self, text: str) -> bool:
+        return any(self._numbers.isdisjoint(numbers_in(n)) for n in NUMERAL.findall(text))
 
     def _shows_working(self, text: str) -> bool:
         """Sums inside a string show that the model needs room to work."""
         has_sums = len(text.split()) > 2 and _ARITHMETIC.search(text)
-        return bool(has_sums and _numbers(text) - self._numbers)
+        return bool(has_sums and self._has_new_number(text))
 
     def _needs_working(self, field: Field, text: str) -> bool:
         return (
@@ -88,17 +92,17 @@ class Gate:
 
     def _is_new_quantity(self, text: str) -> bool:
         """A date or a code, with its several numbers, is not one."""
-        return len(_NUMBER.findall(text)) == 1 and not _numbers(text) <= self._numbers
+        return len(NUMERAL.findall(text)) == 1 and self._has_new_number(text)
 
     def _is_whole_answer(self, field: Field) -> bool:
-        required = (self._constraint.required_at(field.path[:n]) for n in range(len(field.path)))
+        required = (self._constraint.place(field.path[:n]).required for n in range(len(field.path)))
         return all(len(set(keys)) < 2 for keys in required)
 
     def _is_extra(self, field: Field) -> bool:
         """Whether it is optional beside required keys. No reasoning settles a guess at those."""
         return any(
             isinstance(step, str)
-            and (required := self._constraint.required_at(field.path[:depth]))
+            and (required := self._constraint.place(field.path[:depth]).required)
             and step not in required
             for depth, step in enumerate(field.path)
         )
@@ -128,14 +132,6 @@ class CallGate(Gate):
         return True  # The draft has to decide whether to call at all.
 
     def _is_copied(self, text: str) -> bool:
-        if numbers := _numbers(text):
-            return numbers <= self._numbers
-        return len(text) > 1 and text in self._source
-
-
-def _plain(text: str) -> str:
-    return " ".join(text.casefold().split())
-
-
-def _numbers(text: str) -> set[float]:
-    return {float(number.replace(",", "")) for number in _NUMBER.findall(text)}
+        if NUMERAL.search(text):
+            return not self._has_new_number(text)
+        return len(text) > 1 and self._source.holds(text)

@@ -2,34 +2,41 @@
 
 import json
 import math
+import re
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
 from draftcast.constraints import Constraint, Scanner
-from draftcast.constraints.scanner import WORD, Span
+from draftcast.constraints.scanner import Span
+from draftcast.constraints.shapes import Object
 from draftcast.engines.protocol import Rewind, Token
 from draftcast.files import whole_characters
 from draftcast.record import Field
 
+_CONTENT = re.compile(rb'[^\s"]')
+
 
 class Output:
-    """A field's confidence is the masked probability of its least likely token.
+    """A field's confidence is the probability of its least likely token.
 
-    Only tokens with a letter or digit of the value count: layout is always uncertain.
+    That is the masked probability, unless the mask forbade the model's own choice: a forced value
+    must not look certain. Blanks and quotes do not count, as layout is always uncertain.
     """
 
-    def __init__(self, constraint: Constraint[Any]) -> None:
+    def __init__(self, constraint: Constraint[Any], tokens: Sequence[Token] = ()) -> None:
         self._constraint = constraint
         self._longest_literal = max(map(len, constraint.literals), default=0)
-        self._restart([])
+        self._restart(tokens)
 
-    def _restart(self, tokens: list[Token]) -> None:
+    def _restart(self, tokens: Sequence[Token]) -> None:
         self._scanner = Scanner() if self._constraint.is_json else None
         self._spans = self._scanner.spans if self._scanner else [Span((), 0)]
-        self._tokens: list[Token] = []
+        self.tokens: list[Token] = []
         self._data = bytearray()
         self._whole: list[Field] = []
         self._least: dict[int, float] = {}  # By the span's start.
+        self._key_chance = 1.0
         self._has_logprobs = False
         for token in tokens:
             self._add(token)
@@ -37,7 +44,7 @@ class Output:
     def take(self, event: Token | Rewind) -> list[Field]:
         """The fields that this event has begun, changed or ended."""
         if isinstance(event, Rewind):
-            self._restart(self._tokens[: event.keep])
+            self._restart(self.tokens[: event.keep])
             return self._open or self._whole[-1:]
         known = len(self._whole)
         self._add(event)
@@ -46,15 +53,23 @@ class Output:
     @property
     def fields(self) -> tuple[Field, ...]:
         empties = self._scanner.empties if self._scanner else []
-        return (*self._whole, *self._open, *(self._read(span, None) for span in empties))
+        return (
+            *self._whole,
+            *self._open,
+            *(self._read(span, self._confidence(span)) for span in empties),
+        )
+
+    @property
+    def text(self) -> str:
+        return whole_characters(self._data)
 
     @property
     def has_logprobs(self) -> bool:
-        return self._has_logprobs or not self._tokens
+        return self._has_logprobs or not self.tokens
 
     @property
     def has_ended(self) -> bool:
-        return bool(self._tokens) and not self._tokens[-1].data
+        return bool(self.tokens) and not self.tokens[-1].data
 
     @property
     def settled_text(self) -> str:
@@ -73,20 +88,33 @@ class Output:
 
     def _add(self, token: Token) -> None:
         start = len(self._data)
-        self._tokens.append(token)
+        self.tokens.append(token)
         self._data += token.data
         if self._scanner:
             self._scanner.feed(token.data)
         if not token.data and self._spans and self._spans[-1].end is None:
             self._spans[-1].end = start
         self._has_logprobs |= token.logprob is not None
+        for span in self._scanner.empties[-2:] if self._scanner else []:
+            if (span.end or 0) > start:  # This token chose to put nothing in it.
+                self._least[span.start] = _chance(token)
+        if self._scanner and self._scanner.expects_key and self._scanner.in_string:
+            self._key_chance = min(self._key_chance, _chance(token))
         for span in self._spans[len(self._whole) :]:
-            has_content = WORD.search(
-                self._data, max(start, span.start), span.end or len(self._data)
-            )
-            if has_content and token.logprob is not None:
-                probability = math.exp(token.logprob - (token.log_mass or 0.0))
-                self._least[span.start] = min(self._least.get(span.start, 1.0), probability)
+            if self._scanner and span.start >= start:
+                # Where the model names the keys, a value is only as sure as its key.
+                objects = self._constraint.place(span.path[:-1]).shapes_of(Object)
+                is_named = (
+                    span.path
+                    and objects
+                    and all(span.path[-1] not in o.properties for o in objects)
+                )
+                self._least[span.start], self._key_chance = (
+                    self._key_chance if is_named else 1.0,
+                    1.0,
+                )
+            if _CONTENT.search(self._data, max(start, span.start), span.end or len(self._data)):
+                self._least[span.start] = min(self._least.get(span.start, 1.0), _chance(token))
             if span.end is not None:
                 self._whole.append(self._read(span, self._confidence(span)))
 
@@ -98,4 +126,17 @@ class Output:
         if self._scanner:
             with suppress(ValueError):  # A server may ignore the constraint.
                 value = json.loads(text)
-        return Field(span.path, value, text, confidence)
+        is_label = text.encode() in self._constraint.literals
+        if self._scanner and not text.startswith('"'):
+            is_word = text in ("true", "false", "null")
+            is_label = is_word or self._constraint.place(span.path).takes_only_labels
+        return Field(span.path, value, text, confidence, is_label=is_label)
+
+
+def _chance(token: Token) -> float:
+    is_forced = token.favourite is not None and token.favourite.strip(b' "') != token.data.strip(
+        b' "'
+    )
+    return min(
+        1.0, math.exp((token.logprob or 0.0) - (0.0 if is_forced else token.log_mass or 0.0))
+    )

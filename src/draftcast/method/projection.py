@@ -1,20 +1,23 @@
 """Decodes under the mask with the draft in context, validates, and repairs."""
 
+from collections.abc import Mapping
 from contextlib import aclosing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from draftcast.constraints import InvalidValueError
-from draftcast.engines.protocol import Generation, Intervention, Projecting, Request
-from draftcast.errors import OutputError, PromptTooLongError, TruncatedError
+from draftcast.constraints.scanner import Path
+from draftcast.engines.protocol import Finish, Generation, Intervention, Projecting, Request
+from draftcast.errors import OutputError, OverrideError, PromptTooLongError, TruncatedError
 from draftcast.messages import Message, Messages
 from draftcast.method.draft import Draft
 from draftcast.method.gate import Doubt, Gate
 from draftcast.method.output import Output
+from draftcast.method.reconcile import Reconciled, check_fields, keep_draft
 from draftcast.method.run import Run
 from draftcast.method.task import Task
 from draftcast.prompts import fill
-from draftcast.record import Candidate
+from draftcast.record import Candidate, Field
 
 _CUT_OFF = {
     "length": "The output was cut off by its budget of {budget} tokens. Raise `max_tokens`.",
@@ -34,18 +37,22 @@ class Projection:
     draft: Draft
     request: Request
     candidate: Candidate[Any]
-    generation: Generation | None = None  # None if the gate stopped it.
+    finish: Finish = "stop"
+    state: object = None  # As in `Message`.
     doubt: Doubt | None = None  # Why the gate does not let it stand.
     complaint: str | None = None  # What a repair would be told, if one may help.
     complaints: tuple[str, ...] = ()  # What the repairs so far were told.
+    rejected: Mapping[Path, Field] = field(default_factory=dict)  # By validation, in any attempt.
+    is_refused: bool = False  # Whether the model's answer is one that the constraint forbids.
 
     def result(self) -> Candidate[Any]:
         """The valid candidate, or an `OutputError`."""
         candidate = self.candidate
         if candidate.error is None:
             return candidate
-        if candidate.truncated:
-            raise TruncatedError(candidate.error, text=candidate.text, draft=candidate.draft)
+        if candidate.truncated or self.is_refused:
+            kind = TruncatedError if candidate.truncated else OverrideError
+            raise kind(candidate.error, text=candidate.text, draft=candidate.draft)
         tries = f" in {len(self.complaints) + 1} attempts" if self.complaints else ""
         message = f"The model gave no valid output{tries}: {candidate.error}"
         raise OutputError(message, text=candidate.text, draft=candidate.draft)
@@ -53,46 +60,36 @@ class Projection:
 
 async def project(task: Task, draft: Draft, run: Run, gate: Gate | None = None) -> Projection:
     """A server or another model may have no room for the whole draft. Its end matters most."""
-    shown = draft.text
-    for _ in range(_SHORTENINGS if draft.is_generated else 0):
+    shown, tries_left = draft.text, _SHORTENINGS if draft.is_generated else 0
+    while True:
+        begun = Projection(task, draft, _request(task, draft, shown, run, gate), Candidate(text=""))
         try:
-            projection = await _decode(
-                task, draft, _request(task, draft, shown, run, gate), run, gate
-            )
-            assert projection.generation
-            if projection.generation.finish != "context" or not projection.candidate.error:
+            projection = await _decode(begun, run, gate)
+            if projection.finish != "context" or not projection.candidate.error or not tries_left:
                 return projection
         except PromptTooLongError:
-            pass
+            if not tries_left:
+                raise
         run.preview.withdraw("the context is full")
-        draft = replace(draft, state=None, is_truncated=True)
+        draft, tries_left = replace(draft, state=None, is_truncated=True), tries_left - 1
         shown = shown and shown[len(shown) // 2 :]
-    return await _decode(task, draft, _request(task, draft, shown, run, gate), run, gate)
 
 
 async def repair(failed: Projection, run: Run) -> Projection:
     """Project again, with the attempt and its fault in context."""
-    task, generation, complaint = failed.task, failed.generation, failed.complaint
-    assert generation
+    task, text, complaint = failed.task, failed.candidate.text, failed.complaint
     assert complaint
     run.preview.withdraw(complaint)
-    attempt = Message.of("assistant", generation.text, generation.state)
-    if generation.finish == "loop":
-        attempt = Message.of("assistant", generation.text[:_SHOWN_OF_A_LOOP])
+    attempt = Message.of("assistant", text, failed.state)
+    if failed.finish == "loop":
+        attempt = Message.of("assistant", text[:_SHOWN_OF_A_LOOP])
     instruction = Message.of("user", fill(task.prompts.repair, task.constraint, complaint))
     request = replace(failed.request, messages=(*failed.request.messages, attempt, instruction))
     try:
-        again = await _decode(
-            task, failed.draft, request, run, None, (*failed.complaints, complaint)
-        )
+        again = replace(failed, request=request, complaints=(*failed.complaints, complaint))
+        return await _decode(again, run, None)
     except PromptTooLongError:
         return replace(failed, complaint=None)
-    if failed.candidate.error:
-        return again
-    # It was valid, but not what the model meant: that gets one more try, and the better stands.
-    is_sound = not (again.candidate.error or again.candidate.truncated)
-    is_better = is_sound and len(_overrides(again.candidate)) < len(_overrides(failed.candidate))
-    return replace(again if is_better else failed, complaint=None)
 
 
 def _request(task: Task, draft: Draft, shown: str | None, run: Run, gate: Gate | None) -> Request:
@@ -102,7 +99,7 @@ def _request(task: Task, draft: Draft, shown: str | None, run: Run, gate: Gate |
         follow_up = Message.of("user", fill(task.prompts.project, task.constraint))
         messages = (*messages, Message.of("assistant", shown, draft.state), follow_up)
     stage = Projecting(
-        task.constraint,
+        task.masking,
         mend=options["mend"],
         close_at_limit=options["on_limit"] == "close" and not gate,  # A gate refuses cut output.
         needs_tax=options["tax"] or options["select"] == "mass",
@@ -113,55 +110,63 @@ def _request(task: Task, draft: Draft, shown: str | None, run: Run, gate: Gate |
     return request
 
 
-async def _decode(
-    task: Task,
-    draft: Draft,
-    request: Request,
-    run: Run,
-    gate: Gate | None,
-    complaints: tuple[str, ...] = (),
-) -> Projection:
+async def _decode(begun: Projection, run: Run, gate: Gate | None) -> Projection:
+    task, draft = begun.task, begun.draft
     output = Output(task.constraint)
-    async with aclosing(run.stream(run.projector, request)) as events:
+    async with aclosing(run.stream(run.projector, begun.request)) as events:
         async for event in events:
-            if isinstance(event, Generation):
-                continue
-            changed = output.take(event)
-            if gate and (doubt := gate.doubt(changed, output)):
-                return Projection(task, draft, request, Candidate(text=""), doubt=doubt)
-            run.preview.follow(output.settled_text)
+            if not isinstance(event, Generation):
+                changed = output.take(event)
+                if gate and (doubt := gate.doubt(changed, output)):
+                    return replace(begun, doubt=doubt)
+                run.preview.follow(output.settled_text)
     assert isinstance(event, Generation)
+    found, finish = Reconciled(output, list(event.interventions)), event.finish
+    if run.options["mend"]:
+        if finish != "length" and (kept := keep_draft(task, draft, output, finish == "stop")):
+            found, finish = kept, "stop"
+        if finish == "stop" and task.constraint.kind != "grammar":  # That has no fields to check.
+            # One repair shows whether the model can reword a value; more would only wear it down.
+            is_last_try = not gate and len(begun.complaints) >= min(1, run.options["repairs"])
+            found = await check_fields(task, draft, found, begun.rejected, run, is_last_try)
+    state = event.state if found.output is output else None
+    projection = _validated(replace(begun, finish=finish, state=state), found, event.tax)
+    error = projection.candidate.error
+    is_final = found.refusal and not found.may_need_working
+    return replace(projection, doubt=Doubt(error) if gate and error and not is_final else None)
+
+
+def _validated(projection: Projection, found: Reconciled, tax: float | None) -> Projection:
+    task, output, finish = projection.task, found.output, projection.finish
+    repairs = (Intervention("repaired", complaint) for complaint in projection.complaints)
     candidate: Candidate[Any] = Candidate(
-        text=event.text,
-        draft=draft.text,
-        tax=event.tax,
-        draft_truncated=draft.is_truncated,
-        truncated=event.finish != "stop",
-        interventions=(*(Intervention("repaired", c) for c in complaints), *event.interventions),
+        text=output.text,
+        draft=projection.draft.text,
+        tax=tax,
+        draft_truncated=projection.draft.is_truncated,
+        truncated=finish != "stop",
+        interventions=(*repairs, *found.interventions),
         fields=output.fields,
-        tokens=event.tokens,
+        tokens=tuple(output.tokens),
         is_json=task.constraint.is_json,
     )
-    candidate = _validated(
-        candidate, task, _CUT_OFF.get(event.finish, "").format(budget=request.max_tokens)
+    cut_off = _CUT_OFF.get(finish, "").format(budget=projection.request.max_tokens)
+    is_closed = any(done.kind == "closed" for done in found.interventions)
+    error = found.refusal or "; ".join(found.complaints[:3]) or ("" if is_closed else cut_off)
+    rejected = dict(projection.rejected)
+    if not error:
+        try:
+            candidate = replace(candidate, value=task.masking.parse(output.text, task.context))
+        except InvalidValueError as invalid:
+            error = f"{cut_off} Closed, it is invalid: {invalid}" if cut_off else str(invalid)
+            rejected = {f.path: f for f in output.fields if f.path in invalid.paths} | rejected
+    complaint = None if found.refusal else error or None
+    if cut_off:  # A second try would run into the same limit, but may not loop.
+        complaint = "it repeats itself" if finish == "loop" and error else None
+    return replace(
+        projection,
+        candidate=replace(candidate, error=error or None),
+        complaint=complaint,
+        rejected=rejected,
+        is_refused=bool(found.refusal),
     )
-    faults = [candidate.error] if candidate.error else _overrides(candidate)
-    complaint = "; ".join(faults[:3]) or None
-    if candidate.truncated:  # A second try would run into the same limit, but may not loop.
-        complaint = "it repeats itself" if event.finish == "loop" and candidate.error else None
-    doubt = Doubt(faults[0]) if gate and faults else None
-    return Projection(task, draft, request, candidate, event, doubt, complaint, complaints)
-
-
-def _validated(candidate: Candidate[Any], task: Task, cut_off: str) -> Candidate[Any]:
-    if cut_off and not any(done.kind == "closed" for done in candidate.interventions):
-        return replace(candidate, error=cut_off)
-    try:
-        return replace(candidate, value=task.constraint.parse(candidate.text))
-    except InvalidValueError as error:
-        cause = f"{cut_off} Closed, it is invalid: {error}" if cut_off else str(error)
-        return replace(candidate, error=cause)
-
-
-def _overrides(candidate: Candidate[Any]) -> list[str]:
-    return [done.detail for done in candidate.interventions if done.kind == "overridden"]

@@ -1,5 +1,6 @@
 """One call's engines, budgets, usage and events."""
 
+import asyncio
 import codecs
 import itertools
 from collections.abc import AsyncGenerator, Callable
@@ -24,10 +25,20 @@ from draftcast.messages import Messages
 from draftcast.method.draft import Draft
 from draftcast.method.preview import Preview
 from draftcast.options import Options
+from draftcast.record import Field
 from draftcast.seeds import DIVERSE_TEMPERATURE, derive_seed
 from draftcast.usage import Usage
 
 _INSTRUCTION_TOKENS = 64
+
+
+@dataclass
+class Answer:
+    """To a question of ours. Whoever holds the lock asks it, and the others wait."""
+
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+    reply: Field | None = None
+    is_known: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +51,9 @@ class Run:
     is_alone: bool  # Whether no other call is competing for the engines.
     index: int = 0  # Of the candidate.
     session: int = field(default_factory=itertools.count().__next__)
-    _costs: list[Usage] = field(default_factory=list)  # Shared by all the candidates.
+    # All the candidates share these two.
+    answers: dict[tuple[str, ...], Answer] = field(default_factory=dict)  # To our questions.
+    _costs: list[Usage] = field(default_factory=list)
 
     @property
     def usage(self) -> Usage:

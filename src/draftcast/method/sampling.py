@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from draftcast.concurrency import cancel_all
-from draftcast.errors import EngineError, OutputError
+from draftcast.errors import EngineError, OutputError, OverrideError
 from draftcast.method.run import Run
 from draftcast.method.select import Ballots, select, votes_missing
 from draftcast.options import Rule, Scorer
@@ -25,9 +25,11 @@ class _Outcome:
 async def best_of(k: int, rule: Rule | Scorer, make: Maker, run: Run) -> Result[Any]:
     outcomes = await _outcomes(k, rule, make, run)
     valid = _valid(outcomes)
-    if not valid:
+    # A value that most candidates find forbidden or absent is not saved by one that makes it up.
+    refusals = [o.error for o in outcomes if isinstance(o.error, OverrideError)]
+    if not valid or len(refusals) > len(valid):
         run.preview.withdraw("there is no valid output")
-        error = next(outcome.error for outcome in outcomes if outcome.error)
+        error = next(iter(refusals), None) or next(o.error for o in outcomes if o.error)
         if isinstance(error, OutputError):
             error.usage = run.usage
         raise error
@@ -36,7 +38,7 @@ async def best_of(k: int, rule: Rule | Scorer, make: Maker, run: Run) -> Result[
         index = select(valid, rule)
         agreement = Ballots(valid).agreeing(index) / len(outcomes)
     winner = valid[index]
-    run.preview.show(winner.text, "another candidate was chosen")
+    run.preview.show(winner.text, "another candidate was chosen" if index else "it was corrected")
     return Result(
         **{field.name: getattr(winner, field.name) for field in fields(Record)},
         value=winner.value,

@@ -1,8 +1,7 @@
 """Chooses one of several valid candidates."""
 
 import math
-import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from decimal import Decimal
 from statistics import fmean
@@ -10,11 +9,11 @@ from typing import Any
 
 from draftcast.errors import InputError
 from draftcast.options import Rule, Scorer
-from draftcast.record import Candidate
+from draftcast.record import Candidate, Field
+from draftcast.values.numbers import NUMERAL, SIGNED, quantities
 
 Name = tuple[str, ...]  # Keys only: all the items of a list belong to one field.
 
-_NUMBER = re.compile(r"-?(?:0|[1-9]\d*|[1-9]\d{0,2}(?:,\d{3})+)(?:\.\d+)?")
 # Text of this many words is prose, which two right answers rarely share. In a list, as of
 # reasoning steps, shorter entries are too.
 PROSE_WORDS, _LISTED_PROSE_WORDS = 6, 3
@@ -42,7 +41,7 @@ def votes_missing(candidates: Sequence[Candidate[Any]], k: int) -> int:
     Similarity obeys the triangle inequality, so nothing can outscore a majority.
     """
     whole = [candidate for candidate in candidates if not candidate.truncated]
-    ballots = Ballots(whole)
+    ballots = Ballots(whole, k)
     return max(0, k // 2 + 1 - max(map(ballots.agreeing, range(len(whole))), default=0))
 
 
@@ -54,48 +53,80 @@ def _score(scorer: Scorer, candidate: Candidate[Any]) -> float:
 
 
 class Ballots:
-    """Candidates' values, compared field by field."""
+    """Candidates' values, compared field by field.
 
-    def __init__(self, candidates: Sequence[Candidate[Any]]) -> None:
+    A field is prose if it is so in half of the `voters`, who may not all have voted yet.
+    """
+
+    def __init__(self, candidates: Sequence[Candidate[Any]], voters: int = 0) -> None:
         self._values: list[dict[Name, set[Hashable]]] = []
-        prose = set()
+        self._conclusions: list[dict[Name, Hashable]] = []
+        wordy: Counter[Name] = Counter()
         for candidate in candidates:
-            fields: dict[Name, set[Hashable]] = defaultdict(set)
-            for path, leaf in ((field.path, field.value) for field in candidate.fields):
-                name = tuple(step for step in path if isinstance(step, str))
-                fields[name].add((path, _canonical(leaf)))
-                words = _LISTED_PROSE_WORDS if path and isinstance(path[-1], int) else PROSE_WORDS
-                if isinstance(leaf, str) and (len(leaf.split()) >= words or len(leaf) > 60):
-                    prose.add(name)
-            self._values.append(dict(fields))
+            values: dict[Name, set[Hashable]] = defaultdict(set)
+            conclusions: dict[Name, Hashable] = {}
+            for field in candidate.fields:
+                values[_name(field)].add((field.path, _canonical(field)))
+                # What a sentence comes to is its last number, wherever it stands in the object.
+                if _name(field) == field.path and (numerals := SIGNED.findall(field.text)):
+                    conclusions[_name(field)] = tuple(quantities(numerals[-1])[:1])
+            self._values.append(dict(values))
+            self._conclusions.append(conclusions)
+            wordy.update({_name(field) for field in candidate.fields if _is_prose(field)})
+        prose = {name for name, count in wordy.items() if 2 * count >= (voters or len(candidates))}
         self._prose = sorted(prose)
         self._short = sorted({name for value in self._values for name in value} - prose)
 
-    def support(self, index: int) -> tuple[float, float]:
-        """Agreement with the others on short fields; on prose, which only breaks ties."""
+    def support(self, index: int) -> tuple[float, ...]:
+        """Agreement with the others on short fields. Prose only breaks ties."""
         others = range(len(self._values))
-        short, prose = (
-            round(sum(self._similarity(index, other, fields) for other in others), 9)
-            for fields in (self._short, self._prose)
+        return (
+            round(sum(self._similarity(index, other, self._short) for other in others), 9),
+            sum(self._conclude_alike(index, other) for other in others),
+            round(sum(self._similarity(index, other, self._prose) for other in others), 9),
         )
-        return short, prose
 
     def agreeing(self, index: int) -> int:
         """How many candidates, this one included, give the same answer."""
-        fields = self._short or self._prose
-        return sum(
-            self._similarity(index, other, fields) == 1 for other in range(len(self._values))
+        return sum(self._agree(index, other) for other in range(len(self._values)))
+
+    def _agree(self, a: int, b: int) -> bool:
+        has_conclusions = all(n in self._conclusions[i] for i in (a, b) for n in self._prose)
+        names = self._short if self._short or has_conclusions else self._prose
+        return self._similarity(a, b, names) == 1 and self._conclude_alike(a, b)
+
+    def _conclude_alike(self, a: int, b: int) -> bool:
+        ours, theirs = self._conclusions[a], self._conclusions[b]
+        return all(
+            ours[name] == theirs[name] for name in self._prose if name in ours and name in theirs
         )
 
-    def _similarity(self, a: int, b: int, fields: list[Name]) -> float:
-        pairs = [(self._values[a].get(f, set()), self._values[b].get(f, set())) for f in fields]
+    def _similarity(self, a: int, b: int, names: list[Name]) -> float:
+        pairs = [(self._values[a].get(n, set()), self._values[b].get(n, set())) for n in names]
         return fmean([len(x & y) / len(x | y) if x or y else 1 for x, y in pairs] or [1])
 
 
-def _canonical(leaf: Any) -> Hashable:
-    if isinstance(leaf, str):
-        text = " ".join(leaf.casefold().split())
-        return Decimal(text.replace(",", "")) if _NUMBER.fullmatch(text) else text
-    if isinstance(leaf, int | float) and not isinstance(leaf, bool):
-        return Decimal(repr(leaf))
-    return (repr(leaf),)
+def _name(field: Field) -> Name:
+    return tuple(step for step in field.path if isinstance(step, str))
+
+
+def _is_prose(field: Field) -> bool:
+    if not isinstance(field.value, str) or field.is_label:
+        return False
+    is_listed = field.path and isinstance(field.path[-1], int)
+    words = _LISTED_PROSE_WORDS if is_listed else PROSE_WORDS
+    return len(field.value.split()) >= words or len(field.value) > 60
+
+
+def _canonical(field: Field) -> Hashable:
+    value = field.value
+    if isinstance(value, str) and not field.is_label:
+        text = " ".join(value.casefold().split()).replace("\u2212", "-")
+        digits = text.removeprefix("-")
+        is_code = digits.startswith("0") and digits[1:2].isdigit()
+        found = quantities(text) if NUMERAL.fullmatch(digits) and not is_code else []
+        # Of 1,080 and 1.080, the first is more often a thousand and the second a fraction.
+        return found[0 if "," in text else -1] if found else text
+    if type(value) in (int, float):
+        return Decimal(repr(value))
+    return (repr(value),)

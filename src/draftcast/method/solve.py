@@ -29,7 +29,7 @@ async def candidate(task: Task, plan: Plan, run: Run) -> Candidate[Any]:
 
     drafter = next(drafter for drafter in plan.drafters if drafter.answers(doubt))
     draft = await drafter.draft(task, run)
-    projection = await project(await task.after(draft), draft, run)
+    projection = await project(await task.after(draft, run), draft, run)
     for _ in range(plan.repairs):
         if not projection.complaint:
             break

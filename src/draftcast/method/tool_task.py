@@ -2,36 +2,53 @@
 
 import asyncio
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from draftcast.constraints import Constraint
 from draftcast.constraints.shapes import encode
 from draftcast.messages import CallResult, Messages, with_system
 from draftcast.method.draft import Draft
+from draftcast.method.drafted_value import answer_of, json_values
 from draftcast.method.gate import CallGate, Gate
+from draftcast.method.questions import Questions
+from draftcast.method.run import Run
 from draftcast.method.task import Task
 from draftcast.prompts import Prompts, fill
 from draftcast.tools import Toolset
+from draftcast.values.source import Source
 
 _WORD = r"[a-z0-9]+|[^\W_]"  # Some scripts put no blank between their own words and a name.
 
 
-def make_task(messages: Messages, constraint: Constraint[Any], prompts: Prompts) -> Task:
+def make_task(
+    messages: Messages, constraint: Constraint[Any], prompts: Prompts, context: Any
+) -> Task:
     if not isinstance(constraint, Toolset) or not constraint.offered:
-        return Task(messages, constraint, prompts)
+        return Task(messages, messages, constraint, prompts, context)
     draft, project = prompts.tool_draft, prompts.tool_project
     own = replace(prompts, draft=draft, brief_draft=draft, project=project)
     # Not after the user's text, as other instructions are: many requests share the tools.
-    messages = with_system(messages, after=fill(prompts.tools, constraint))
+    shown = with_system(messages, after=fill(prompts.tools, constraint))
     if constraint.spec.choice == "auto":
-        return CallOrReply(messages, constraint, own, reply_prompts=prompts)
-    return Task(messages, constraint, own)
+        return CallOrReply(messages, shown, constraint, own, context, reply_prompts=prompts)
+    return CallTask(messages, shown, constraint, own, context)
 
 
-@dataclass(frozen=True)
-class CallOrReply(Task):
-    constraint: Toolset
+class CallTask(Task):
+    def stated_in(self, draft: str) -> list[str]:
+        """Models write calls in our form, or each by itself, or as a list."""
+        calls = []
+        for value, _, _ in json_values(answer_of(draft)):
+            listed = value.get("calls", [value]) if isinstance(value, dict) else value
+            calls += [c for c in listed if _is_call(c)] if isinstance(listed, list) else []
+        distinct = list({encode(call): call for call in calls}.values())
+        return [encode({"calls": distinct})] if distinct else super().stated_in(draft)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CallOrReply(CallTask):
+    constraint: Toolset = field(kw_only=False)
     reply_prompts: Prompts
 
     @property
@@ -40,14 +57,17 @@ class CallOrReply(Task):
         return not any(isinstance(part, CallResult) for part in self.messages[-1].parts)
 
     def gate(self) -> Gate:
-        return CallGate(self.constraint, self.messages[-1:])
+        return CallGate(self.constraint, Source(self.messages[-1].text))
 
-    async def after(self, draft: Draft) -> Task:
+    async def after(self, draft: Draft, run: Run) -> Task:
         """Left to choose again, small models call after drafting an answer, and the reverse."""
         if draft.text is None or not (choice := self._choice_in(draft.text)):
             return self
+        if choice == "none" and await Questions(self.conversation, run).needs_a_tool(draft):
+            return self  # It asks for one in words of its own.
         tools = await asyncio.to_thread(self.constraint.limited_to, choice)
-        return Task(self.messages, tools, self.reply_prompts if choice == "none" else self.prompts)
+        kind, prompts = (Task, self.reply_prompts) if choice == "none" else (CallTask, self.prompts)
+        return kind(self.conversation, self.messages, tools, prompts, self.context)
 
     def _choice_in(self, draft: str) -> Literal["required", "none"] | None:
         names = self.constraint.offered
@@ -62,6 +82,10 @@ class CallOrReply(Task):
             elif _words(name.rpartition(".")[2]) in _words(draft):
                 return None
         return "none"
+
+
+def _is_call(value: Any) -> bool:
+    return isinstance(value, dict) and value.keys() == {"name", "arguments"}
 
 
 def _words(text: str) -> str:

@@ -1,7 +1,7 @@
 """One tool, from a Python function or an OpenAI definition."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, NotRequired, get_type_hints
 
@@ -9,6 +9,7 @@ from pydantic import ConfigDict, with_config
 from pydantic.fields import FieldInfo
 from typing_extensions import TypedDict
 
+from draftcast.constraints.constraint import Parser
 from draftcast.constraints.limits import check_text
 from draftcast.constraints.python_types import compile_type
 from draftcast.constraints.schema import compile_schema
@@ -16,6 +17,10 @@ from draftcast.constraints.shapes import Object, Value
 from draftcast.errors import ConstraintError
 
 _NO_PARAMETERS = {"type": "object", "properties": {}, "additionalProperties": False}
+# OpenAI's, MCP's, Anthropic's and Gemini's.
+_SCHEMA_KEYS = ("parameters", "inputSchema", "input_schema", "parametersJsonSchema")
+_OTHER_KEYS = ("type", "name", "title", "description", "strict", "annotations", "cache_control")
+_OBJECT_KEYWORDS = {"type", "properties", "$ref", "allOf", "anyOf", "oneOf", "additionalProperties"}
 
 
 @dataclass(frozen=True)
@@ -23,7 +28,7 @@ class Function:
     name: str
     description: str
     arguments: Value
-    parse: Callable[[str], dict[str, Any]]
+    parse: Parser[dict[str, Any]]
     source: str
 
 
@@ -40,14 +45,12 @@ def read_function(tool: object) -> Function:
         raise ConstraintError("Each tool needs a name, and its description must be text.")
     check_text(name + description, "tool")
     try:
-        if not isinstance(tool, Mapping):
-            constraint = compile_type(_parameters(tool))
-        elif "input_schema" in definition:
-            raise ConstraintError("Its schema must be under `parameters`, not `input_schema`.")
-        elif isinstance(schema := definition.get("parameters") or _NO_PARAMETERS, Mapping):
-            constraint = compile_schema(schema)
-        else:
-            raise ConstraintError("Its `parameters` must be a JSON Schema.")
+        is_definition = isinstance(tool, Mapping)
+        constraint = (
+            compile_schema(_schema(definition))
+            if is_definition
+            else compile_type(_parameters(tool))
+        )
     except ConstraintError as error:
         raise ConstraintError(f"The tool {name!r} cannot be used. {error}") from error
     assert constraint.root
@@ -55,6 +58,22 @@ def read_function(tool: object) -> Function:
     if not arguments.options:
         raise ConstraintError(f"The parameters of the tool {name!r} must be an object.")
     return Function(name, description.strip(), arguments, constraint.parse, constraint.source)
+
+
+def _schema(definition: Mapping[str, Any]) -> Mapping[str, Any]:
+    given = [definition[key] for key in _SCHEMA_KEYS if definition.get(key)]
+    unknown = definition.keys() - {*_SCHEMA_KEYS, *_OTHER_KEYS}
+    if unknown and not given and not any(key in definition for key in _SCHEMA_KEYS):
+        raise ConstraintError(
+            f"It has `{min(map(str, unknown))}`, and no schema under `parameters`."
+        )
+    if len(given) > 1:
+        raise ConstraintError(f"It may have only one of {', '.join(_SCHEMA_KEYS)}.")
+    schema = given[0] if given else _NO_PARAMETERS
+    # A bare map of names is a schema without keywords, and would let any arguments through.
+    if not isinstance(schema, Mapping) or not schema.keys() & _OBJECT_KEYWORDS:
+        raise ConstraintError("Its parameters must be a JSON Schema, with `type` and `properties`.")
+    return schema
 
 
 def _parameters(function: Any) -> Any:

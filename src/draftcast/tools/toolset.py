@@ -1,7 +1,7 @@
 """Compiles tools to a constraint on one JSON value, which holds either calls or a reply."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal
 
 from draftcast.constraints import compile_constraint
@@ -73,7 +73,7 @@ def _compile(spec: Tools, functions: Mapping[str, Function], response: Constrain
         # Shown no quotes, models begin an object there.
         notations.append('{"reply": "..."}' if spec.response is None else '{"reply": ...}')
 
-    def parse(text: str) -> ToolReply:
+    def parse(text: str, context: Any = None) -> ToolReply:
         try:
             value = parse_json(text)
         except ValueError as error:
@@ -82,10 +82,15 @@ def _compile(spec: Tools, functions: Mapping[str, Function], response: Constrain
             case {"calls": [_, *_] as calls, **rest} if not rest and len(calls[:most]) == len(
                 calls
             ):
-                return ToolReply(tuple(_read_call(call, offered) for call in calls))
+                return ToolReply(
+                    tuple(_read_call(n, call, offered, context) for n, call in enumerate(calls))
+                )
             case {"reply": reply, **rest} if may_reply and not rest:
                 shown = reply if spec.response is None else encode(reply)
-                return ToolReply(reply=response.parse(encode(reply)), reply_text=shown)
+                try:
+                    return ToolReply(reply=response.parse(encode(reply), context), reply_text=shown)
+                except InvalidValueError as error:
+                    raise InvalidValueError(str(error), error.below("reply")) from error
         raise InvalidValueError(f"it must have the form {' or '.join(notations)}")
 
     calling = "one tool call" if most else "one tool call for each thing to do"
@@ -112,7 +117,11 @@ def _compile(spec: Tools, functions: Mapping[str, Function], response: Constrain
     )
     catalogue = "\n\n".join(entries)
     return Toolset(
-        **vars(constraint), spec=spec, offered=offered, response=response, catalogue=catalogue
+        **{f.name: getattr(constraint, f.name) for f in fields(constraint)},
+        spec=spec,
+        offered=offered,
+        response=response,
+        catalogue=catalogue,
     )
 
 
@@ -152,12 +161,13 @@ def _entry(function: Function) -> str:
     return f"{heading}\n{fields or '(no arguments)'}"
 
 
-def _read_call(call: object, offered: Mapping[str, Function]) -> ToolCall:
+def _read_call(index: int, call: object, offered: Mapping[str, Function], context: Any) -> ToolCall:
     match call:
         case {"name": str(name), "arguments": dict(arguments)} if name in offered:
             text = encode(arguments)
             try:
-                return ToolCall(name, offered[name].parse(text), text)
+                return ToolCall(name, offered[name].parse(text, context), text)
             except InvalidValueError as error:
-                raise InvalidValueError(f"in the arguments of {name}, {error}") from error
+                paths = error.below("calls", index, "arguments")
+                raise InvalidValueError(f"in the arguments of {name}, {error}", paths) from error
     raise InvalidValueError("each call needs the name of an offered tool, and its arguments")

@@ -7,12 +7,12 @@ validation, and notes on the node for the report.
 """
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any
 
-from draftcast.constraints.constraint import Constraint
+from draftcast.constraints.constraint import Constraint, Parser
 from draftcast.constraints.limits import CACHED_CONSTRAINTS, check_json, check_text
 from draftcast.constraints.mask import Mask
 from draftcast.constraints.schema.builder import build
@@ -21,8 +21,8 @@ from draftcast.constraints.schema.grammar import to_lark
 from draftcast.constraints.schema.nodes import resolve
 from draftcast.constraints.schema.report import report
 from draftcast.constraints.schema.validation import Validator
-from draftcast.constraints.schema.wording import describe, notation
-from draftcast.constraints.shapes import Literals, Value, encode, reachable, required_at
+from draftcast.constraints.schema.wording import absence, describe, notation
+from draftcast.constraints.shapes import Literals, String, Value, encode, reachable
 from draftcast.errors import ConstraintError
 
 
@@ -45,7 +45,7 @@ def _compile(text: str) -> Constraint[Any]:
             drop_inner_ids(schema)
             nodes, validator = resolve(schema, version), Validator(schema, version)
         root = build(nodes[0])
-        wording = describe(root)
+        wording = describe(root, absence(root))
     except RecursionError:
         raise ConstraintError("The schema's combinators are nested too deeply.") from None
     return replace(
@@ -56,7 +56,7 @@ def _compile(text: str) -> Constraint[Any]:
     )
 
 
-def from_shapes(root: Value, parse: Callable[[str], Any]) -> Constraint[Any]:
+def from_shapes(root: Value, parse: Parser[Any]) -> Constraint[Any]:
     """A constraint that still lacks its wording."""
     grammar = to_lark(root)
     Mask(grammar)  # Raises now what would otherwise surface after the draft.
@@ -69,6 +69,6 @@ def from_shapes(root: Value, parse: Callable[[str], Any]) -> Constraint[Any]:
         parse,
         notation=notation(root),
         literals=frozenset(encode(v).encode() for v in literals if isinstance(v, str)),
-        required_at=partial(required_at, root),
+        has_quotes=any(isinstance(shape, String) and shape.is_quote for shape in shapes),
         root=root,
     )

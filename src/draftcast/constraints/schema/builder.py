@@ -46,7 +46,8 @@ class _Builder:
         """The value where all of `nodes` hold. Its options are filled in by `finish`."""
         key = tuple(dict.fromkeys(nodes))
         if key not in self._values:
-            self._values[key] = Value(key[0].path if key else "#", facts.description(key))
+            path = key[0].path if key else "#"
+            self._values[key] = Value(path, facts.description(key), titles=facts.titles(key))
             self._pending.append((self._values[key], key))
         return self._values[key]
 
@@ -172,6 +173,7 @@ class _Builder:
             key: self.value(n for node in case for n in _member(node, key)) for key in keys
         }
         shape = Object(properties, [key for key in keys if key in required], [], fewest, most)
+        shape.title = str(next(iter(each(case, "title")), ""))
         shape.free = self._free_members(case, tuple(keys), is_short=len(keys) < fewest)
         for node in case:
             if keys and "propertyNames" in node.keywords:

@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterable
 from typing import Any
 
 from draftcast.constraints.schema.nodes import Node
+from draftcast.constraints.shapes import encode
 
 Case = tuple[Node, ...]
 
@@ -20,7 +21,7 @@ KEYWORDS_BY_TYPE = {
         *("items", "prefixItems", "additionalItems", "minItems", "maxItems", "uniqueItems"),
         *("contains", "minContains", "maxContains", "unevaluatedItems"),
     ),
-    "string": ("minLength", "maxLength", "pattern", "format"),
+    "string": ("minLength", "maxLength", "pattern", "format", "x-quote"),
     "number": (*BOUNDS, "multipleOf"),
 }
 VALUE_KEYWORDS = frozenset({"type", "enum", "const"}.union(*KEYWORDS_BY_TYPE.values()))
@@ -99,11 +100,31 @@ def description(nodes: Case) -> str:
     """The nearest description, then those of the branches of a union."""
     flat = flatten(nodes)
     parts = each(flat, "description")[:1]
-    for branches in each(flat, "anyOf") + each(flat, "oneOf"):
-        for branch in (flatten([branch]) for branch in branches):
-            label = "".join(f"{value}: " for value in each(branch, "const")[:1])
-            parts += [f"{label}{text}" for text in each(branch, "description")[:1]]
+    for branch in _branches(flat):
+        names = each(branch, "const") or each(branch, "title") * bool(each(branch, "properties"))
+        label = "".join(f"{name}: " for name in names[:1])
+        parts += [f"{label}{text}" for text in each(branch, "description")[:1]]
     return " ".join(dict.fromkeys(map(str, parts)))
+
+
+def titles(nodes: Case) -> dict[str, str]:
+    """The names of labels, by each label's JSON text."""
+    flat = flatten(nodes)
+    found: dict[str, str] = {}
+    for branch in (flat, *_branches(flat)):
+        # OpenAPI's and MCP's ways to name an enum's values.
+        names = each(branch, "x-enum-varnames") + each(branch, "enumNames")
+        if (labels := each(branch, "enum")) and names and isinstance(names[0], list):
+            found |= dict(zip(map(encode, labels[0]), map(str, names[0]), strict=False))
+        elif branch is not flat and (labels := each(branch, "const")) and each(branch, "title"):
+            found[encode(labels[0])] = str(each(branch, "title")[0])
+    return found
+
+
+def _branches(flat: Case) -> list[Case]:
+    return [
+        flatten([b]) for branches in each(flat, "anyOf") + each(flat, "oneOf") for b in branches
+    ]
 
 
 def contradicts(case: Case) -> bool:

@@ -38,12 +38,14 @@ CLOSE_ARRAY: BLANK? "]"
 _UNCOUNTED = 100_000
 
 
-def to_lark(root: Value) -> str:
-    return _Writer(root).text
+def to_lark(root: Value, source: str | None = None) -> str:
+    """Quotes are held to `source`, if there is one."""
+    return _Writer(root, source).text
 
 
 class _Writer:
-    def __init__(self, root: Value) -> None:
+    def __init__(self, root: Value, source: str | None) -> None:
+        self._source = source
         self._names = {value: f"value_{i}" for i, value in enumerate(reachable(root))}
         self._rules: list[str] = []
         self._shapes: dict[Shape, str] = {}
@@ -58,6 +60,10 @@ class _Writer:
             match shape:
                 case Literals():
                     name = self._literals(*shape.values)
+                case String(is_quote=True, patterns=(), format=None) if self._source:
+                    characters = [encode(character)[1:-1] for character in self._source]
+                    quoted = self._leaf(f"%regex {encode({'substring_chunks': characters})}")
+                    name = self._leaf(rf'("\"" {quoted} "\"") & {string_lark(shape)}')
                 case String():
                     name = self._leaf(string_lark(shape))
                 case Number():

@@ -8,6 +8,7 @@ from draftcast.constraints.schema.facts import (
     COMBINATORS,
     VALUE_KEYWORDS,
     Case,
+    allowed_types,
     contradicts,
     declared,
     each,
@@ -143,7 +144,10 @@ class Logic:
         if not foreign:
             node.loosen("oneOf", "its branches may overlap")
             return Node(node.path)
-        return node.derive("oneOf", {"anyOf": [_lacking(node, "oneOf", key) for key in foreign]})
+        ways = [_lacking(node, "oneOf", key) for key in foreign]
+        if allowed_types(other) == {"object"}:  # So no value of another type can match it.
+            ways.append(node.derive("oneOf", excluded_types=frozenset({"object"})))
+        return node.derive("oneOf", {"anyOf": ways})
 
     def _complement(self, owner: Node, keyword: str, node: Node) -> Node:
         """The values that break at least one of the node's keywords, or more than those."""

@@ -26,6 +26,7 @@ _ANNOTATIONS = {
     *("$schema", "$id", "id", "$anchor", "$dynamicAnchor", "$recursiveAnchor", "$vocabulary"),
     *("$defs", "definitions", "components", "$comment", "title", "description", "default"),
     *("examples", "example", "deprecated", "readOnly", "writeOnly", "discriminator"),
+    *("x-enum-varnames", "enumNames", "x-class"),
 }
 
 

@@ -12,7 +12,15 @@ from draftcast.constraints.mask import grammar_error, quote
 from draftcast.constraints.patterns import without_assertions
 from draftcast.constraints.schema.facts import Case, each, type_of
 from draftcast.constraints.schema.validation import CHECKED_FORMATS
-from draftcast.constraints.shapes import Bound, Number, String, encode
+from draftcast.constraints.shapes import (
+    DATE_TIME_FORMAT,
+    DECIMAL_FORMAT,
+    TIME_FORMAT,
+    Bound,
+    Number,
+    String,
+    encode,
+)
 
 INTEGER_DIGITS, FRACTION_DIGITS = 40, 20
 # llguidance does multipleOf in floats, so within this range only.
@@ -28,6 +36,17 @@ _FORMAT_PATTERNS = {
         f"uuid{v}": f"^h{{8}}-h{{4}}-{v}h{{3}}-[89abAB]h{{3}}-h{{12}}$".replace("h", _HEX)
         for v in range(1, 9)
     },
+}
+_MEANINGS = {name: name for name in ("date", "time", "date-time")} | {
+    DATE_TIME_FORMAT: "date-time",
+    TIME_FORMAT: "time",
+    DECIMAL_FORMAT: "decimal",
+}
+_FORMAT_HINTS = {
+    "date": "a date as YYYY-MM-DD",
+    "time": "a time as hh:mm:ss and then Z, +hh:mm or -hh:mm",
+    "date-time": "YYYY-MM-DDThh:mm:ss and then Z, +hh:mm or -hh:mm",
+    "duration": "an ISO 8601 duration, as PnDTnHnM",
 }
 _PLAIN_CHARACTER = r'[^"\\\x00-\x1F]|\\["\\bfnrt]'
 # Surrogates come only in pairs: one alone cannot be encoded.
@@ -51,9 +70,9 @@ def size_range(case: Case, low: str, high: str) -> tuple[int, int | None]:
 
 def merge_string(case: Case) -> String:
     shortest, longest = size_range(case, "minLength", "maxLength")
-    hint = next(iter(each(case, "format") + [f"matching {p}" for p in each(case, "pattern")]), "")
     # No output is this long, and the mask counts in 32 bits.
-    shape = String(shortest, None if longest and longest > 10**6 else longest, hint=str(hint))
+    shape = String(shortest, None if longest and longest > 10**6 else longest)
+    shape = _described(shape, case)
     if shortest > 10**6:
         raise UnsatisfiableError(f"minLength {shortest} is beyond any output")
     for node in case:
@@ -76,7 +95,23 @@ def merge_string(case: Case) -> String:
             if shape.patterns or shape.format:
                 node.loosen("not", "values are excluded from a pattern")
             shape = replace(shape, excluded=shape.excluded + excluded)
+        if shape.is_quote and (shape.patterns or shape.format):
+            node.loosen("x-quote", "it stands beside a pattern or format")
+    if shape.longest == 0 and "" in shape.excluded:
+        raise UnsatisfiableError("its only string is excluded")
     return shape
+
+
+def _described(shape: String, case: Case) -> String:
+    name = str(next(iter(each(case, "format")), ""))
+    meaning = _MEANINGS.get(name.partition(",")[0])
+    # The pattern of one of our own formats says no more than its name does.
+    patterns = [] if meaning and name not in CHECKED_FORMATS else each(case, "pattern")
+    hints = [_FORMAT_HINTS.get(name, name), *(f"matching {pattern}" for pattern in patterns)]
+    if name in (DATE_TIME_FORMAT, TIME_FORMAT) and "Z" in "".join(each(case, "pattern")):
+        hints.append("then the UTC offset as +hh:mm or -hh:mm if one is given")
+    is_quote = any(marked is True for marked in each(case, "x-quote"))
+    return replace(shape, hint=", ".join(filter(None, hints)), meaning=meaning, is_quote=is_quote)
 
 
 def _with_pattern(shape: String, pattern: str) -> String | None:

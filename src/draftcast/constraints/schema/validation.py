@@ -33,17 +33,14 @@ class Validator:
         except (ValueError, jsonschema_rs.ReferencingError) as error:
             raise ConstraintError(f"The schema is invalid: {error}") from error
 
-    def parse(self, text: str) -> Any:
+    def parse(self, text: str, context: object = None) -> Any:
         try:
             value = parse_json(text)
             errors = list(itertools.islice(self._validator.iter_errors(value), 3))
         except ValueError as error:
             raise InvalidValueError(f"it is not usable JSON: {error}") from error
         if errors:
-            problems = [
-                f"at {pointer(e.instance_path) or '/'}: {_short(e.message)}" for e in errors
-            ]
-            raise InvalidValueError("; ".join(problems))
+            raise InvalidValueError.at([(e.instance_path, _short(e.message)) for e in errors])
         return value
 
 

@@ -17,6 +17,7 @@ from draftcast.constraints.shapes import (
     String,
     Value,
     encode,
+    reachable,
 )
 
 
@@ -40,9 +41,9 @@ _DETAILS = (
 )
 
 
-def describe(root: Value) -> str:
+def describe(root: Value, ending: str = "") -> str:
     for detail in _DETAILS:
-        lines, size = [], 0
+        lines, size = [], len(ending)
         for line in _Outline(detail).lines(root):
             size += len(line) + 1
             if size > MAX_WORDING:
@@ -50,7 +51,28 @@ def describe(root: Value) -> str:
             lines.append(line)
         else:
             break
-    return "\n".join(lines) or "a JSON value"
+    return ("\n".join(lines) or "a JSON value") + ending
+
+
+def absence(root: Value) -> str:
+    """Says how to give no value, in each way that the schema has. Untold, models make one up."""
+    shapes = [
+        shape for value in reachable(root) if not _is_anything(value) for shape in value.options
+    ]
+    ways = {
+        "write null": any(isinstance(s, Literals) and None in s.values for s in shapes),
+        "leave an optional field out": any(
+            isinstance(s, Object) and len(s.required) < len(s.properties) for s in shapes
+        ),
+        "leave a list empty": any(isinstance(s, Array) and not s.fewest for s in shapes),
+    }
+    open_ways = " or ".join(way for way, is_open in ways.items() if is_open)
+    return open_ways and f"\nWhere nothing is given or applies, do not guess: {open_ways}."
+
+
+def type_of(value: Value) -> str:
+    """One value's type and bounds, in brief."""
+    return _Outline(_DETAILS[2]).kind(value)
 
 
 def notation(root: Value) -> str:
@@ -68,7 +90,7 @@ class _Outline:
         self._detail = detail
 
     def lines(self, root: Value) -> Iterator[str]:
-        kind = self._kind(root)
+        kind = self.kind(root)
         note = f" ({text})" if (text := self._description(root)) else ""
         if kind == "object" and _objects(root):
             # Told of an object, a small model spends its draft on talk of objects.
@@ -92,21 +114,24 @@ class _Outline:
         forms = [fresh] if self._agree(fresh) else [[shape] for shape in fresh]
         for number, form in enumerate(forms, 1):
             if len(forms) > 1:
-                yield f"{indent}Form {number}:"
+                yield f"{indent}{form[0].title or f'Form {number}'}:"
             members = {key: child for shape in form for key, child in shape.properties.items()}
             optional = set(members) - set(members).intersection(*(s.required for s in form))
-            if free := [child for shape in form for _, child in shape.free]:
-                members["any other name" if members else "any name"] = free[0]
+            if free := [pair for shape in form for pair in shape.free]:
+                name, names = "any other name" if members else "any name", self.kind(free[0][0])
+                members[name if names == "string" else f"{name} that is {names}"] = free[0][1]
             for key, child in members.items():
-                kind = self._kind(child) + ", optional" * (key in optional)
+                kind = self.kind(child) + ", optional" * (key in optional)
                 text = self._description(child)
                 yield f"{indent}- {key} ({kind}){': ' * bool(text)}{text}"
                 yield from self._fields(child, indent + "  ", (*parents, *form))
 
     def _agree(self, objects: list[Object]) -> bool:
         """Whether these objects are one set of fields, of which different ones are required."""
+        if len({shape.title for shape in objects}) > 1:
+            return False
         kinds: dict[str, str] = {}
-        pairs = ((k, self._kind(v)) for shape in objects for k, v in shape.properties.items())
+        pairs = ((k, self.kind(v)) for shape in objects for k, v in shape.properties.items())
         return len(objects) < 2 or all(kinds.setdefault(key, kind) == kind for key, kind in pairs)
 
     def _description(self, value: Value) -> str:
@@ -114,7 +139,7 @@ class _Outline:
         parts = dict.fromkeys(filter(None, [value.description, *items[:1]]))
         return " ".join(" Each: ".join(parts).split())[: self._detail.description]
 
-    def _kind(self, value: Value, depth: int = 0) -> str:
+    def kind(self, value: Value, depth: int = 0) -> str:
         if _is_anything(value):
             return "any value"
         literals = [
@@ -127,6 +152,7 @@ class _Outline:
         words = list(dict.fromkeys(map(encode, literals[: self._detail.listed])))
         if words[:2] == ["true", "false"]:
             words[:2] = ["boolean"]
+        words = [_titled(word, value.titles.get(word)) for word in words]
         if len(words) > 2 or (len(words) == 2 and not kinds and words[0] != "boolean"):
             words = [f"one of {', '.join(words)}{', ...' * (len(literals) > self._detail.listed)}"]
         return " or ".join(kinds + words)
@@ -135,7 +161,10 @@ class _Outline:
         match shape:
             case String():
                 return _with(
-                    "string", shape.hint[:200], _count(shape.shortest, shape.longest, "characters")
+                    "string",
+                    "copied from the text letter for letter" * shape.is_quote,
+                    shape.hint[:200],
+                    _count(shape.shortest, shape.longest, "characters"),
                 )
             case Number():
                 low, high = shape.low, shape.high
@@ -147,7 +176,7 @@ class _Outline:
                 )
             case Array() if depth < 2 and (shape.prefix or shape.rest):
                 items = [
-                    self._kind(item, depth + 1)
+                    self.kind(item, depth + 1)
                     for item in shape.prefix[:10] or filter(None, [shape.rest])
                 ]
                 kind = f"list [{', '.join(items)}]" if shape.prefix else f"list of {items[0]}"
@@ -157,6 +186,13 @@ class _Outline:
             case Array():
                 return "list"
         return "object"
+
+
+def _titled(label: str, title: str | None) -> str:
+    is_news = title and title.casefold().replace("_", " ") != label.casefold().strip('"').replace(
+        "_", " "
+    )
+    return f"{label} ({title})" if is_news else label
 
 
 def _is_anything(value: Value) -> bool:

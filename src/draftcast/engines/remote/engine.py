@@ -1,7 +1,6 @@
 """The engine protocol over HTTP."""
 
 import asyncio
-import re
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import replace
@@ -16,17 +15,12 @@ from draftcast.engines.protocol import EngineEvent, Generation, Profile, Request
 from draftcast.engines.remote.connection import MAX_IN_FLIGHT, Connection, RefusedError
 from draftcast.engines.remote.dialects import Body, unwrap
 from draftcast.engines.remote.discovery import discover
+from draftcast.engines.remote.markers import spaced
 from draftcast.engines.remote.reply import StreamedReply
 from draftcast.engines.remote.scoring import score
 from draftcast.errors import EngineError, PromptTooLongError
 from draftcast.messages import Message
 from draftcast.tools.prompted import as_text
-
-# Servers read these as the template's own markers, wherever they stand. A zero-width space after
-# the first character leaves them as text. Templates also drop an earlier turn's <think> part.
-_MARKER = re.compile(
-    r"<(?=[|\uff5c][^\s<>]{1,40}[|\uff5c]>|(?:start|end)_of_turn>|/?think>)|\[(?=/?INST\])"
-)
 
 
 class RemoteEngine:
@@ -116,12 +110,15 @@ class RemoteEngine:
     ) -> AsyncGenerator[Body, None]:
         """A refusal that names one of our own choices is answered by asking without it."""
         path, is_budgeted, has_begun = self._dialect.path(self._connection.api), True, False
+        # A temperature that the caller chose is always sent.
+        refused = self._refused - ({"temperature"} if request.sampling.temperature else set())
         while True:
-            body = self._body(request, is_budgeted)
+            body = self._body(request, is_budgeted, refused)
             try:
                 async with aclosing(self._connection.stream(path, body, headers)) as chunks:
                     async for chunk in chunks:
-                        has_begun = True
+                        # Only success shows that the refusal was about these, not about a schema.
+                        has_begun, self._refused = True, self._refused | refused
                         yield chunk
                 return
             except PromptTooLongError:
@@ -137,9 +134,9 @@ class RemoteEngine:
                 named |= {"max_tokens"} if "max_completion_tokens" in str(error) else set()
                 if not named & body.keys():
                     raise
-                self._refused |= named
+                refused |= named
 
-    def _body(self, request: Request, is_budgeted: bool) -> Body:
+    def _body(self, request: Request, is_budgeted: bool, refused: set[str]) -> Body:
         body = self._dialect.body(request, self._context)
         body |= self._format(request.constraint).fields if request.constraint else {}
         body |= {"model": self.profile.model, "messages": list(map(_turn, request.messages))}
@@ -148,9 +145,9 @@ class RemoteEngine:
             body["messages"][-1]["content"] += f', inside JSON of this form: {{"{path[0]}": ...}}'
         if not is_budgeted:
             del body["max_tokens"]
-        elif "max_tokens" in self._refused:
+        elif "max_tokens" in refused:
             body["max_completion_tokens"] = request.max_tokens
-        return {name: value for name, value in body.items() if name not in self._refused}
+        return {name: value for name, value in body.items() if name not in refused}
 
     def _note_logprobs(self, request: Request, reply: StreamedReply) -> None:
         """Spares `auto` further attempts that it could not judge."""
@@ -165,4 +162,4 @@ class RemoteEngine:
 
 
 def _turn(message: Message) -> dict[str, str]:
-    return {"role": message.role, "content": _MARKER.sub("\\g<0>\u200b", as_text(message))}
+    return {"role": message.role, "content": spaced(as_text(message))}

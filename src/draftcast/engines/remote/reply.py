@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from draftcast.engines.protocol import Drafting, Finish, Prefill, Request, Token
 from draftcast.engines.remote.dialects import Body, Delta
+from draftcast.engines.remote.markers import has_markers, unspaced
 from draftcast.errors import EngineError
 
 # Servers' JSON grammars allow any run of blanks, and a lost model stays in one.
@@ -21,6 +22,7 @@ class StreamedReply:
         self._unplaced: deque[Body] = deque()
         self._finish: str | None = None
         self._is_thinking = False
+        self._was_spaced = any(has_markers(message.text) for message in request.messages)
         self.text = bytearray()
         self.tokens: list[Token] = []
         self.steps: list[int] = []  # For each token here, how many of the server's it stands for.
@@ -40,6 +42,8 @@ class StreamedReply:
             if text and self._is_thinking:
                 text, self._is_thinking = f"\n\n{text}", False
             text = delta.thought + text
+        if self._was_spaced:
+            text = unspaced(self.text[-1:].decode(errors="ignore"), text)
         data = text.encode(errors="replace")
         while data:
             piece = bytes(self._unplaced[0].get("bytes") or b"") if self._unplaced else b""

@@ -17,7 +17,7 @@ def rescore(
     choices: Collection[bytes],
     quote: bytes,
     enders: TokenSet,
-) -> Steps[bytes]:
+) -> Steps[None]:
     """Write at `offset` the choice that the unmasked model likeliest says and then stops after."""
     yield from writer.replace(offset, b"")
     start, step, mask = len(writer.ids), (yield from writer.look()), writer.mask
@@ -42,4 +42,3 @@ def rescore(
         if score > best:
             winner, best = choice, score
     yield from writer.replace(offset, winner)
-    return winner

@@ -78,7 +78,7 @@ def _shut(writer: Writer, constraint: Constraint[Any]) -> Steps[bool]:
         options = [b"}", b"]"]
         if scanner.expects_key and not writer.text.rstrip().endswith(b'"'):
             missing = [
-                k for k in constraint.required_at(scanner.path[:-1]) if k not in scanner.keys
+                k for k in constraint.place(scanner.path[:-1]).required if k not in scanner.keys
             ]
             options += [json.dumps(key, ensure_ascii=False).encode() + b":" for key in missing]
     for option in options:

@@ -30,10 +30,14 @@ class Decoder:
         self.finish: Finish = "stop"
         self._request = request
         self._deliver = deliver
-        stage = self._projecting = request.stage if isinstance(request.stage, Projecting) else None
-        self._mender = Mender(self.writer, stage.constraint) if stage and stage.mend else None
-        self._random = np.random.default_rng(request.sampling.seed)
         conversation = "\n".join(message.text for message in request.messages)
+        stage = self._projecting = request.stage if isinstance(request.stage, Projecting) else None
+        self._mender = (
+            Mender(self.writer, stage.constraint, self.limit, conversation)
+            if stage and stage.mend
+            else None
+        )
+        self._random = np.random.default_rng(request.sampling.seed)
         self._speculator = Speculator(self.writer, conversation)
         self._is_plain_step = False  # Mending and closing write what no source predicts.
 

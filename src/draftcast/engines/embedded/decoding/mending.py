@@ -1,9 +1,9 @@
 """Keeps the mask from inventing values.
 
 Where the model's favourite token is forbidden, the likeliest allowed one is often nonsense: a
-model that wants `25,` may be left with `250`. These rules write what it meant where that is
-clear, and record an override where it is not. They never act on an allowed favourite, except to
-take back a repeated key or stray brackets.
+model that wants `25,` may be left with `250`. So the whole value that it wants is read, converted
+to the field's type, and written under the mask. Where that cannot be done, the override goes on
+the record, and the method decides what follows. An allowed favourite is left alone.
 """
 
 import json
@@ -12,98 +12,71 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from draftcast.constraints import Constraint, pointer
-from draftcast.constraints.scanner import WORD
-from draftcast.engines.embedded.decoding import numbers
-from draftcast.engines.embedded.decoding.bare import read_bare
+from rapidfuzz.distance import Prefix
+
+from draftcast.constraints import Constraint
+from draftcast.constraints.places import Place
+from draftcast.constraints.scanner import WORD, Path
+from draftcast.constraints.shapes import Array, Object, String, encode
 from draftcast.engines.embedded.decoding.choices import rescore
+from draftcast.engines.embedded.decoding.ending import shortest_ending
 from draftcast.engines.embedded.decoding.step import Step
+from draftcast.engines.embedded.decoding.wanted import read_wanted
 from draftcast.engines.embedded.decoding.writer import Steps, Writer
 from draftcast.engines.embedded.vocabulary import TokenSet
+from draftcast.values.readings import Wanted, readings
 
-# Below this feasible mass, most of what the model would have written was forbidden.
-_MOSTLY_FORBIDDEN = math.log(0.5)
-_NEGLIGIBLE_MASS = math.log(0.02)
-_BARE_VALUE = re.compile(rb"\s*[\w-]")
-_BARE_QUOTE = re.compile(rb'((?:[^"\\]|\\.)*)"(.*)', re.DOTALL)
-_ESCAPES = {b"\n": rb"\n", b"\t": rb"\t", b"\r": rb"\r", b"\\": rb"\\", b'"': rb"\""}
-# A string that the model closed with a single quote, before it went on to the next item or key.
-_RUN_ON = re.compile(rb"\"[^']*'\s*,\s*'")
-_DOTTED = re.compile(rb"[A-Za-z_]\w+(?:\.[A-Za-z_]\w*)+")
+# Above this feasible mass, the mask takes the model's second thought, and overrides nothing.
+_MOSTLY_ALLOWED = math.log(0.5)
+_LOOKAHEAD, _LOOKAHEAD_ALONE = 64, 16  # Tokens. A string may take the rest of the budget.
 _SPLIT_THOUSANDS = re.compile(rb"-?[1-9]\d{0,2}(?:,\d{3})*,0")
+_CHAT = re.compile(r"(?!\w|\W{1,3}\d)")
 
 
 class Mender:
-    def __init__(self, writer: Writer, constraint: Constraint[Any]) -> None:
+    def __init__(
+        self, writer: Writer, constraint: Constraint[Any], limit: int, conversation: str
+    ) -> None:
         self._writer = writer
         self._constraint = constraint
-        self._overridden: int | None = None  # Where the last overridden value starts.
+        self._limit = limit
+        self._conversation = conversation
+        self._settled: int | None = None  # Where the last value starts that has been dealt with.
         self._to_rescore = False
-        self._began_freely = False  # Whether the model chose how that value begins.
-        self._wanted = b""  # How it would have had that value begin.
-        self._settled: int | None = None  # Where the last number starts that was mended and ended.
 
     def before(self, step: Step) -> Steps[bool]:
         """Returns whether it wrote something in place of this step's own choice."""
-        writer, scanner = self._writer, self._writer.scanner
-        favourite = writer.vocabulary.data(step.favourite)
-        in_string = scanner and scanner.in_string and not scanner.expects_key
-        if (
-            in_string
-            and favourite[:1] in (b"", b'"')
-            and (yield from self._drop_closers(favourite))
-        ):
-            return True
+        writer = self._writer
         if step.best == step.favourite:
             return False
-        if in_string and (yield from self._escape(favourite)):
-            return True
-        if (start := self._number_start(favourite)) is not None:
-            return (yield from self._mend_number(step, start))
-        if not scanner:
-            return self._end_word(step, favourite, 0, b"")
-        if scanner.expects_key:
+        favourite = writer.vocabulary.data(step.favourite)
+        if self._constraint.kind == "grammar":
+            return not favourite and (yield from self._end_text())
+        if (found := self._value_in_hand(favourite)) is None:
             return False
-        if (yield from self._drop_item(step, favourite)):
-            return True
-        if scanner.in_string:
-            return self._end_word(step, favourite, scanner.spans[-1].start, b'"')
-        if (yield from self._reopen_string(favourite)):
-            return True
-        starts_value = scanner.path and writer.text[-80:].rstrip()[-1:] in b":[,"
-        if not starts_value:
-            return False
-        if (yield from self._quote(step, favourite)):
-            return True
-        if _BARE_VALUE.match(favourite):
-            self._note_override(step, favourite, len(writer.text))
-        return False
-
-    def _quote(self, step: Step, favourite: bytes) -> Steps[bool]:
-        """Where a string must begin. The mask alone would open it with any token, such as `"][`."""
-        writer, scanner = self._writer, self._writer.scanner
-        assert scanner
-        assert writer.mask
-        if not writer.mask.accepts(writer.vocabulary.spell(b'"') or []):
-            return False
-        # The blank before the quote is written again, so that the two become the usual token.
-        start = len(writer.text.rstrip())
-        blank = bytes(writer.text[start:]) or b" " * favourite.startswith(b" ")
-        bare = yield from read_bare(writer, step.favourite, isinstance(scanner.path[-1], int))
-        if bare is not None:
-            quoted = json.dumps(bare, ensure_ascii=False).encode()
-            if done := (yield from writer.replace(start, blank + quoted[:-1], [b'"'])):
-                writer.note("respelled", f"{bare} was written as a string")
-                self._end((yield from writer.look()), [b'"'])
-            return done
-        if favourite.lstrip()[:1] not in (b"{", b"[") or not (
-            yield from writer.replace(start, blank + b'"')
-        ):
-            return False
-        self._override(
-            len(writer.text) - 1, f"it must be a string, and cannot begin {_show(favourite)}"
+        start, path = found
+        if start == self._settled:
+            return not WORD.match(favourite) and self._end_value(step)
+        place, is_begun = self._constraint.place(path), start < len(writer.text)
+        nests = any(isinstance(shape, Array | Object) for shape in place.shapes)
+        if not is_begun and nests and (not path or favourite.lstrip()[:1] in (b"{", b"[")):
+            return False  # Only its layout can be at fault.
+        is_string = writer.scanner and (writer.text[start:] or favourite).lstrip()[:1] == b'"'
+        most = (
+            self._limit - len(writer.ids) if is_string else _LOOKAHEAD if path else _LOOKAHEAD_ALONE
         )
-        return True
+        wanted = yield from read_wanted(writer, start, step.favourite, most)
+        self._settled = start if is_begun else self._settled
+        if wanted and self._stands(wanted, start):
+            return False
+        if wanted and (wanted.text or wanted.is_quoted):
+            written = yield from self._write(wanted, start, path, place)
+            if written is not None:
+                return written
+        is_chat = not (path or is_begun or place.takes_only_labels)
+        if not wanted or is_chat or step.log_mass > _MOSTLY_ALLOWED or (nests and not is_begun):
+            return is_begun and not WORD.match(favourite) and self._end_value(step)
+        return (yield from self._override(step, wanted, start, path, place))
 
     def after(self) -> Steps[None]:
         writer, scanner = self._writer, self._writer.scanner
@@ -114,140 +87,128 @@ class Mender:
             else:
                 scanner.duplicate = None  # Validation will refuse it.
         if self._to_rescore and (not scanner.open_span if scanner else writer.done):
+            self._to_rescore = False
             yield from self._rescore()
 
-    def _number_start(self, favourite: bytes) -> int | None:
-        """Where the number starts that the model is writing, if it is writing one."""
+    def _value_in_hand(self, favourite: bytes) -> tuple[int, Path] | None:
+        """Where the value starts that the model is beginning, writing or going on with."""
         text, scanner = self._writer.text, self._writer.scanner
-        if scanner and scanner.spans and not (scanner.in_string and scanner.expects_key):
-            # In a list, 1,080 has by now been read as the two items 1 and 0.
-            merged = (
-                s.start for s in scanner.spans[-8:] if _SPLIT_THOUSANDS.fullmatch(text, s.start)
-            )
-            start = scanner.spans[-1].start + scanner.in_string
-            start = next(merged, start) if favourite[:1].isdigit() else start
-        elif self._constraint.kind == "regex":
-            start = 0
-        else:
+        if not scanner:
+            return 0, ()
+        if scanner.in_string and scanner.expects_key:
             return None
-        begun = bytes(text[start : start + 200])
-        is_over = (
-            scanner
-            and not scanner.open_span
-            and (start == self._settled or not favourite[:1].isdigit())
-        )
-        return start if numbers.is_begun(begun) and not is_over else None
+        if favourite[:1].isdigit():  # In a list, 1,080 has by now been read as the items 1 and 0.
+            for span in scanner.spans[-8:]:
+                if _SPLIT_THOUSANDS.fullmatch(text, span.start):
+                    return span.start, span.path
+        if scanner.spans and (last := scanner.spans[-1]):
+            since = text[last.end or len(text) :][:3].strip()
+            is_near = len(text) - (last.end or len(text)) < 3
+            if is_near and (not since or (since == b"," and scanner.expects_key)):
+                return last.start, last.path
+        may_begin = not scanner.expects_key and text[-80:].rstrip()[-1:] in b":[,"
+        return (len(text), scanner.path) if may_begin else None
 
-    def _mend_number(self, step: Step, start: int) -> Steps[bool]:
+    def _stands(self, wanted: Wanted, start: int) -> bool:
+        """Whether the value is over as it is, and the model slipped only in what follows it."""
         writer, scanner = self._writer, self._writer.scanner
-        begun = bytes(writer.text[start:])
-        wanted = yield from numbers.read_wanted(writer, begun, step.favourite)
-        endings = (
-            (b"",) if not scanner else (b'"',) if scanner.in_string else (b"", b",", b"}", b"]")
-        )
-        for spelling in numbers.spellings(wanted):
-            kept = len(begun) if spelling == begun else 0
-            if (yield from writer.replace(start + kept, spelling[kept:], endings)):
-                if spelling != begun:
-                    writer.note(
-                        "respelled", f"{wanted.decode()} was written as {spelling.decode()}"
-                    )
-                self._settled = start
-                self._end((yield from writer.look()), endings)
-                return True
-        self._override(
-            start - bool(scanner and scanner.in_string), f"{wanted.decode()} is not allowed"
-        )
-        return bool(not scanner or scanner.open_span) and self._end(step, endings)
+        last = scanner.spans[-1] if scanner and scanner.spans else None
+        if not last or last.start != start or last.end is None:
+            return False
+        if not wanted.is_quoted:
+            return writer.text[start : last.end] == wanted.text.encode()
+        # A quote that was meant as part of the text comes in a pair, or from the conversation.
+        is_inner = wanted.text.count('"') % 2 == 0 or wanted.text in self._conversation
+        is_longer = len(str(wanted).encode()) > last.end - start
+        return not (is_longer and is_inner and wanted.is_closed)
 
-    def _drop_closers(self, favourite: bytes) -> Steps[bool]:
-        """A string ends in the brackets that would end the JSON: the model took it for closed.
-
-        That is evident if it wants to stop there, or if they follow a single quote and match none.
-        """
-        writer, scanner = self._writer, self._writer.scanner
-        assert scanner
-        closers = bytes(ord("]" if isinstance(step, int) else "}") for step in scanner.path[::-1])
-        start = scanner.spans[-1].start
-        text = bytes(writer.text[start:])
-        is_stray = text.endswith(b"'" + closers) and not re.search(rb"[\[{]", text)
-        if not closers or not text.endswith(closers) or (favourite and not is_stray):
-            return False
-        if not (yield from writer.replace(len(writer.text) - len(closers), b'"')):
-            return False
-        writer.note("ended", f"the string ends before {_show(closers)}")
-        if _RUN_ON.match(text):
-            self._override(start, "each string must stand in double quotes, not single")
-        return True
-
-    def _escape(self, favourite: bytes) -> Steps[bool]:
-        """Inside a string: write the model's token as JSON needs it, or as far as it is allowed."""
-        writer, scanner = self._writer, self._writer.scanner
-        assert scanner
-        quoted = None if scanner.escaped else _BARE_QUOTE.match(favourite)
-        if quoted and not WORD.match(quoted[2]):
-            if (yield from writer.add(quoted[1] + b'"')):
-                writer.note("ended", f"the string ends where the model wrote {_show(favourite)}")
-                return True
-            return False
-        escaped = (
-            b"\\"
-            if scanner.escaped
-            else re.sub(rb'[\n\t\r\\"]', lambda m: _ESCAPES[m[0]], favourite)
-        )
-        if escaped != favourite and (yield from writer.add(escaped)):
-            writer.note("escaped", f"{_show(favourite)} was escaped")
-            return True
-        return False
-
-    def _reopen_string(self, favourite: bytes) -> Steps[bool]:
-        """A quote that the model meant as part of the text has closed the string."""
-        writer, scanner = self._writer, self._writer.scanner
-        span = scanner.spans[-1] if scanner and scanner.spans else None
-        if not span or not span.end or bytes(writer.text[span.end - 1 :]) not in (b'"', b'" '):
-            return False
-        content = writer.text[span.start + 1 : span.end - 1]
-        opens = content[-1:] in b" ([:" and span.end == len(writer.text) and WORD.match(favourite)
-        closes = content.count(b'\\"') % 2 and favourite.strip()[:1] not in b",}]"
-        if (opens or closes) and (yield from writer.replace(span.end - 1, b'\\"')):
-            writer.note("escaped", "a quote inside a string was escaped")
-            return True
-        return False
-
-    def _drop_item(self, step: Step, favourite: bytes) -> Steps[bool]:
-        """End a list sooner than add to it an item that the model has no thought of."""
-        writer, scanner = self._writer, self._writer.scanner
-        assert scanner
-        path = scanner.path
-        if (
-            not path
-            or not isinstance(path[-1], int)
-            or not path[-1]
-            or step.log_mass > _NEGLIGIBLE_MASS
-        ):
-            return False
-        is_first_word = writer.text[scanner.comma + 1 :].strip() == b'"' and WORD.match(favourite)
-        instead = writer.vocabulary.data(step.best)
-        if not is_first_word or favourite.lower() == instead.lower():
-            return False
-        if not (yield from writer.replace(scanner.comma, b"]")):
-            return False
-        writer.note("overridden", f"at {pointer(path)}: {_show(favourite)} is not allowed")
-        return True
-
-    def _end_word(self, step: Step, favourite: bytes, start: int, ending: bytes) -> bool:
-        """End the value if the model's word is over and the mask would make it longer."""
+    def _write(self, wanted: Wanted, start: int, path: Path, place: Place) -> Steps[bool | None]:
+        """Whether the text was changed to hold the value; None if the mask takes no spelling."""
         writer = self._writer
-        instead = writer.vocabulary.data(step.best)
-        is_over = favourite[:1] in b"\n" or (not WORD.match(favourite) and WORD.match(instead))
-        ended = step.best_of(self._enders([ending]))
-        # Bare text may be followed by chat, and may begin with it: neither is a value.
-        is_lost = bool(ending) or (
-            writer.text and ended is None and self._constraint.kind != "grammar"
+        begun = writer.text[start:].decode(errors="replace")
+        meanings = readings(wanted, place)
+        spellings = [self._bare(spelling) for meaning in meanings for spelling in meaning]
+        is_cut = wanted.text.startswith(begun) and _CHAT.match(wanted.text, len(begun))
+        if begun and is_cut and not path:  # A value that stands alone may be followed by chat.
+            spellings.insert(0 if not writer.scanner else len(spellings), begun)
+        if not (path or wanted.is_quoted or begun) and place.takes_any_text:
+            return None  # It may be the chat that leads up to the string.
+        for spelling in dict.fromkeys([str(wanted), *spellings]):
+            if not (yield from self._put(start, spelling.encode(), path)):
+                continue
+            self._settled = len(writer.text) - len(spelling.encode())
+            if not wanted.is_closed:
+                writer.note("overridden", "a string was not closed with a double quote", path)
+            elif len(meanings) > 1 and spelling != str(wanted):
+                writer.note("overridden", f"{wanted} is ambiguous", path, str(wanted))
+            elif spelling != str(wanted) and spelling != begun:
+                writer.note("respelled", f"{wanted} was written as {spelling}")
+            elif "\\" in spelling[Prefix.similarity(begun, spelling) :]:
+                writer.note("escaped", "the string was escaped as JSON needs it")
+            elif begun:
+                writer.note("ended", f"the value ends after {spelling[-40:]}")
+            self._end_value((yield from writer.look()))
+            return True
+        return None
+
+    def _bare(self, spelling: str) -> str:
+        value = spelling if self._writer.scanner else json.loads(spelling)
+        return value if isinstance(value, str) else spelling
+
+    def _put(self, start: int, data: bytes, path: Path) -> Steps[bool]:
+        writer = self._writer
+        if start == len(writer.text) and writer.scanner:
+            # The blank before it is written again, so that the two become the usual token.
+            start = len(writer.text.rstrip())
+            data = (bytes(writer.text[start:]) or b" " * writer.text.endswith(b":")) + data
+        kept = Prefix.similarity(bytes(writer.text[start:]), data)
+        return writer.replace(start + kept, data[kept:], [b",", b"}", b"]"] if path else [b""])
+
+    def _override(
+        self, step: Step, wanted: Wanted, start: int, path: Path, place: Place
+    ) -> Steps[bool]:
+        """Leaves some valid value, as short as may be, for the method to replace or refuse."""
+        writer, scanner = self._writer, self._writer.scanner
+        is_label = any(s in map(encode, place.labels) for m in readings(wanted, place) for s in m)
+        # Only a repeat in a list is a label and yet forbidden.
+        is_item = is_label and path and isinstance(path[-1], int)
+        if (
+            is_item
+            and scanner
+            and scanner.comma
+            and (yield from writer.replace(scanner.comma, b"]"))
+        ):
+            writer.note("overridden", f"the item {wanted} was written twice")
+            return True
+        writer.note("overridden", f"{wanted} is not allowed", path, str(wanted))
+        self._to_rescore = bool(self._constraint.literals) and place.takes_only_labels
+        if start < len(writer.text):
+            self._settled = start
+            return not self._to_rescore and self._end_value(step)
+        if place.shapes_of(String) and (yield from self._put(start, b'""', path)):
+            self._settled = len(writer.text) - 2
+            return True
+        writer.put(step, step.best)
+        self._settled = start + len(writer.text[start:]) - len(writer.text[start:].lstrip())
+        return True
+
+    def _end_text(self) -> Steps[bool]:
+        """The model wants to stop. Left to go on, it would write filler until its budget ends."""
+        writer = self._writer
+        ending = writer.text and shortest_ending(self._constraint.grammar, bytes(writer.text))
+        if not ending or not (yield from writer.replace(len(writer.text), ending, [b""])):
+            return False
+        writer.note("ended", f"the grammar needs {ending.decode(errors='replace')!r} at the end")
+        return self._end((yield from writer.look()), [b""])
+
+    def _end_value(self, step: Step) -> bool:
+        scanner = self._writer.scanner
+        if scanner and not scanner.open_span:
+            return False
+        in_string = scanner and scanner.in_string
+        return self._end(
+            step, [b'"'] if in_string else [b"", b",", b"}", b"]"] if scanner else [b""]
         )
-        if is_lost and (ended is None or WORD.search(favourite)):
-            self._note_override(step, favourite, start)
-        return bool(is_over and writer.text) and self._end(step, [ending])
 
     def _enders(self, endings: Sequence[bytes]) -> TokenSet:
         initials = b"".join(ending or b"\0" for ending in endings)
@@ -255,62 +216,27 @@ class Mender:
         return self._writer.vocabulary.starting_with(initials.replace(b"}", b"} \n"))
 
     def _end(self, step: Step, endings: Sequence[bytes]) -> bool:
-        writer = self._writer
-        token = step.best_of(self._enders(endings))
-        if token is None:
-            return False
-        if token != step.best:
-            instead = writer.vocabulary.data(step.best)
-            writer.note("ended", f"the value ends where the mask would have added {_show(instead)}")
-        writer.put(step, token)
-        return True
-
-    def _note_override(self, step: Step, favourite: bytes, start: int) -> None:
-        instead = self._writer.vocabulary.data(step.best)
-        is_layout = favourite.strip().lower() == instead.strip().lower()
-        if step.log_mass < _MOSTLY_FORBIDDEN and not is_layout:
-            begun = bytes(self._writer.text[start:]).lstrip(b'"')[-40:]
-            self._override(start, f"{_show(begun + favourite)} is not allowed", begun + favourite)
-
-    def _override(self, start: int, detail: str, wanted: bytes = b"") -> None:
-        scanner = self._writer.scanner
-        if start != self._overridden:
-            self._overridden, self._to_rescore, self._wanted = start, True, wanted
-            self._began_freely = bool(self._writer.text[start:].strip(b'" '))
-            where = f"at {pointer(scanner.path) or '/'}: " if scanner else ""
-            self._writer.note("overridden", where + detail)
+        if (token := step.best_of(self._enders(endings))) is not None:
+            self._writer.put(step, token)
+        return token is not None
 
     def _rescore(self) -> Steps[None]:
+        """Token by token, a label wins by how it begins."""
         writer, scanner = self._writer, self._writer.scanner
-        self._to_rescore = False
-        start, quote = self._overridden or 0, b'"' if scanner else b""
-        span = next((s for s in scanner.spans[-2:] if s.start == start), None) if scanner else None
+        span, quote = (scanner.spans[-1], b'"') if scanner and scanner.spans else (None, b"")
+        start = span.start if span else 0
         written = bytes(writer.text[start : span.end if span else None])
         if written not in self._constraint.literals:
             return
-        written, notes = written[len(quote) : len(written) - len(quote)], writer.take_notes(start)
-        choices = [c[len(quote) : len(c) - len(quote)] for c in self._constraint.literals]
-        winner = yield from rescore(
+        written, *choices = (
+            label[len(quote) : len(label) - len(quote)]
+            for label in (written, *self._constraint.literals)
+        )
+        notes = writer.take_notes(start - 1)
+        yield from rescore(
             writer, start + len(quote), written, choices, quote, self._enders([quote])
         )
-        if _abbreviates(self._wanted, winner):
-            writer.note("respelled", f"{_show(winner)} was written in full")
-        elif winner == written or not self._began_freely:
-            for note in notes:
-                writer.note(note.kind, note.detail)
-        if winner != written:
-            writer.note("rescored", f"{_show(winner)} is likelier as a whole than {_show(written)}")
+        for note in notes:
+            writer.note(note.kind, note.detail, note.path, note.wanted)
+        self._settled = start
         self._end((yield from writer.look()), [quote])
-
-
-def _abbreviates(begun: bytes, name: bytes) -> bool:
-    """Whether the model was writing one part of a dotted name, as `sum` of `math.sum`."""
-    word, quote, _ = begun.partition(b'"')
-    is_dotted = _DOTTED.fullmatch(name) and word
-    return bool(is_dotted) and any(
-        (part + b'"').startswith(word + quote) for part in name.split(b".")
-    )
-
-
-def _show(data: bytes) -> str:
-    return repr(data.decode(errors="replace"))

@@ -6,6 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 from draftcast.constraints import Mask, Scanner
+from draftcast.constraints.scanner import Path
 from draftcast.engines.embedded.decoding.step import Step
 from draftcast.engines.embedded.runtime import Logits
 from draftcast.engines.embedded.vocabulary import Vocabulary
@@ -40,9 +41,15 @@ class Writer:
     def interventions(self) -> tuple[Intervention, ...]:
         return tuple(intervention for _, intervention in self._notes)
 
-    def note(self, kind: InterventionKind, detail: str) -> None:
+    def note(
+        self,
+        kind: InterventionKind,
+        detail: str,
+        path: Path | None = None,
+        wanted: str | None = None,
+    ) -> None:
         """Record an intervention here. It is forgotten if the text before it is taken back."""
-        self._notes.append((len(self.text), Intervention(kind, detail)))
+        self._notes.append((len(self.text), Intervention(kind, detail, path, wanted)))
 
     def take_notes(self, offset: int) -> list[Intervention]:
         """Remove and return the interventions from this offset on."""

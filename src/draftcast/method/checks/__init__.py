@@ -1,0 +1,32 @@
+"""Judges whether a valid value is also the one that the input and the draft give.
+
+A value that stands in the input costs nothing to check. For any other, the model may be asked a
+question. No check needs logits, so all of them work on every engine.
+"""
+
+from draftcast.method.checks import absence, copies, overrides
+from draftcast.method.checks.case import Case
+from draftcast.method.checks.verdicts import Verdict
+
+_CHECKS = (
+    overrides.laundered,
+    absence.placeholder,
+    copies.misspelt,
+    copies.ambiguous,
+    copies.lost,
+    overrides.bent,
+    copies.misplaced,
+    absence.invented,
+)
+
+
+async def judge(case: Case) -> Verdict | None:
+    """The first finding about a field. None lets it stand."""
+    if case.override:
+        return await overrides.overridden(case, case.override)
+    if len(case.place.labels) == 1 == len(case.place.shapes):
+        return None  # A constant.
+    for check in _CHECKS:
+        if verdict := await check(case):
+            return verdict
+    return None

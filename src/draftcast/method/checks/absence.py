@@ -1,0 +1,72 @@
+"""Values that stand where the input has none."""
+
+import re
+
+from draftcast.method.checks.case import Case
+from draftcast.method.checks.verdicts import Absent, Retry, Verdict
+from draftcast.method.select import PROSE_WORDS
+from draftcast.values.source import Source
+from draftcast.values.words import means_nothing
+
+
+async def placeholder(case: Case) -> Verdict | None:
+    """`"null"` or `"N/A"`, where the text does not say just that."""
+    text, place = case.text, case.place
+    if text is None or not (means_nothing(text) or (not text.strip() and place.is_nullable)):
+        return None
+    mention = f'"{text}"' if text in ("", "null") else text  # A request to use null means JSON's.
+    if mention in case.source.text or mention in place.description:
+        return None
+    if not case.may_be_absent and text != "null" and not await case.is_extraction():
+        return None  # "None" can be a true answer.
+    return await said_to_be_absent(case, case.field.text)
+
+
+async def said_to_be_absent(case: Case, said: str) -> Verdict | None:
+    if case.may_be_absent or await case.questions.purpose() != "invent":
+        return Absent(f"the model gives {said or 'none'}")
+    return None if case.is_last_try else Retry("it needs a value")
+
+
+async def invented(case: Case) -> Verdict | None:
+    field, questions = case.field, case.questions
+    if field.value in (None, [], {}, "") or _is_in_input(case):
+        return None
+    if case.may_be_absent and await _is_no_copy(case):
+        return Absent(f"{field.text} is not in the text, from which it is to be copied")
+    if not case.may_be_absent:
+        # A label is a judgement, prose is the model's own, and a sum has its working.
+        is_prose = len(str(field.value).split()) >= PROSE_WORDS
+        is_sum = case.number is not None and "=" in (case.draft.text or "")
+        if field.is_label or is_prose or is_sum or not await case.is_extraction(surely=True):
+            return None
+    # In a list, or where the schema suggests it, that some value is given says nothing of this one.
+    is_item = any(isinstance(step, int) for step in field.path[-1:])
+    if is_item or (case.text and Source(case.place.description).holds(field.value)):
+        is_given = await questions.applies(case.name, field.text)
+    else:
+        is_given = await questions.is_given(case.name)
+    if is_given is not False:
+        return None
+    is_tag = field.is_label and is_item
+    purpose = await questions.purpose(surely=not (case.has_copies or is_tag))
+    if purpose == "extract" or (is_tag and purpose == "answer"):
+        return Absent(f"the model says that the text does not give {field.text}")
+    return None
+
+
+def _is_in_input(case: Case) -> bool:
+    titles = [value.titles.get(case.field.text) for value in case.place.values]
+    is_held = any(map(case.source.holds, [case.field.value, *titles]))
+    return is_held or bool(case.text and case.source.spelling(case.text))
+
+
+async def _is_no_copy(case: Case) -> bool:
+    """Asked whether a text gives a country, a model says yes to one that it can infer."""
+    text = case.text
+    if not text or not case.place.takes_any_text or len(text.split()) >= PROSE_WORDS:
+        return False
+    if any(map(case.source.holds, re.findall(r"[^\W\d_]{3,}|\d+", text))):
+        return False  # It may be a rewording.
+    is_to_be_copied = await case.questions.is_to_be_copied(case.name, surely=True)
+    return bool(is_to_be_copied) and await case.is_extraction()

@@ -1,0 +1,103 @@
+"""Values that changed on their way from the input or the draft."""
+
+import json
+from contextlib import suppress
+from datetime import datetime
+from decimal import Decimal
+
+from draftcast.constraints.places import Place
+from draftcast.constraints.shapes import Object, encode
+from draftcast.method.checks.case import Case
+from draftcast.method.checks.verdicts import Refuse, Replace, Retry, Verdict
+from draftcast.values.numbers import SIGNED, amounts, quantities, spellings
+from draftcast.values.source import Source
+
+_NUMBERS_OFFERED = 8
+
+
+async def misspelt(case: Case) -> Verdict | None:
+    """A model that is copying adds blanks, drops commas and forgets to escape backslashes."""
+    text, source = case.text, case.source
+    if not text or not case.place.takes_any_text:
+        return None
+    if (literal := source.unescaped(text)) != text:
+        return Replace(encode(literal), "escaped", "its backslashes were kept as text")
+    spelling = None if " ".join(text.split()) in source.joined else source.spelling(text)
+    if spelling and "\n" in spelling and "\n" not in text:
+        spelling = " ".join(spelling.split())
+    if spelling is None or spelling == text:
+        return None
+    is_spacing = "".join(text.split()) == "".join(spelling.split())
+    if not await case.questions.is_to_be_copied(case.name, surely=not is_spacing):
+        return None
+    if not is_spacing and not await case.is_extraction(surely=True):
+        return None  # The request may be to correct just these slips.
+    detail = f"{case.field.text} was spelt as the input has it"
+    return Replace(encode(spelling), "respelled", detail)
+
+
+async def ambiguous(case: Case) -> Verdict | None:
+    """`25.000` is valid JSON, and may yet be twenty-five thousand."""
+    numeral = case.number and case.source.ambiguous_numeral(case.number)
+    if not numeral:
+        return None
+    sign = "-" * case.field.text.startswith("-")
+    options = [sign + spellings(amount)[-1] for amount in amounts(numeral)]
+    verdict = await settled(case, numeral, options)
+    return verdict if isinstance(verdict, Replace) and verdict.text == options[0] else None
+
+
+async def settled(case: Case, written: str, options: list[str]) -> Verdict:
+    """The model chooses among the readings of an ambiguous spelling."""
+    plain = {_in_words(option): option for option in options}
+    question = f"What does {written} mean here, as {case.name}?"
+    if chosen := await case.questions.which(question, plain, case.draft):
+        return Replace(chosen, "respelled", f"{written} was read as {chosen}")
+    return Refuse(written, f"which may be {' or '.join(plain)}")
+
+
+async def lost(case: Case) -> Verdict | None:
+    """The projection copies: a number that neither the draft nor the input has is a slip."""
+    number, drafted = case.number, case.draft.source
+    if number is None or not drafted or case.draft.is_truncated or _holds(drafted, number):
+        return None
+    found = [n for numeral in SIGNED.findall(drafted.text) for n in quantities(numeral)[:1]]
+    latest = list(dict.fromkeys(spellings(n)[-1] for n in reversed(found)))
+    if not latest or case.source.holds(case.field.value):
+        return None
+    options = {text: text for text in latest[:_NUMBERS_OFFERED]} | {"none of these": ""}
+    question = f"Which number does your answer above give as {case.name}?"
+    if chosen := await case.questions.which(question, options, case.draft):
+        return Replace(chosen, "kept", f"the draft has {chosen}, not {case.field.text}")
+    return None
+
+
+async def misplaced(case: Case) -> Verdict | None:
+    """Given a list of allowed keys, a model tends to take them in turn."""
+    *outer, key = case.field.path or [0]
+    if not isinstance(key, str) or case.is_last_try or case.source.holds(key):
+        return None
+    objects = case.task.constraint.place(tuple(outer)).shapes_of(Object)
+    if not any(key in Place((name,)).labels for shape in objects for name, _ in shape.free):
+        return None
+    is_right = await case.questions.applies(encode(key), case.field.text)
+    return Retry("this value belongs under another key") if is_right is False else None
+
+
+def _holds(draft: Source, number: Decimal) -> bool:
+    """Rounded, or as the fraction that a percentage is, it is still the draft's number."""
+    half = Decimal(5).scaleb(min(0, int(number.normalize().as_tuple().exponent)) - 1)
+    has_percent = "%" in draft.text
+    return any(
+        abs(drafted - number) <= half or (has_percent and drafted == number * 100)
+        for drafted in draft.numbers
+    )
+
+
+def _in_words(spelling: str) -> str:
+    value = str(json.loads(spelling, parse_float=str, parse_int=str))
+    with suppress(ValueError):
+        if "-" in value[1:]:
+            moment = datetime.fromisoformat(value)
+            return f"{moment.day} {moment:%B %Y}"
+    return value

@@ -1,0 +1,64 @@
+"""Finds the value that a draft already holds."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from draftcast.constraints import Constraint, InvalidValueError, Scanner
+
+_FENCED = re.compile(r"```\w*\n(.*?)```", re.DOTALL)
+_OPENING = re.compile(r'\{\s*"|\[')
+_MOST_OPENINGS = 200
+
+
+def answer_of(draft: str) -> str:
+    """What follows the thought, if there is one."""
+    return draft.rpartition("</think>")[2].strip()
+
+
+def json_values(text: str) -> Iterator[tuple[Any, str, bool]]:
+    """Each outermost object or list, its text, and whether it is set apart from the prose."""
+    decoder, end = json.JSONDecoder(), 0
+    for opening, _ in zip(_OPENING.finditer(text), range(_MOST_OPENINGS), strict=False):
+        if (start := opening.start()) >= end:
+            try:
+                value, end = decoder.raw_decode(text, start)
+            except (ValueError, RecursionError) as error:
+                end = getattr(error, "pos", len(text))  # A part of broken JSON is no answer.
+                continue
+            rest = text[end:].lstrip(". \n")
+            yield value, text[start:end], not rest or rest.startswith("```")
+
+
+def stated(draft: str, constraint: Constraint[Any]) -> list[str]:
+    """The texts that the draft may give as its answer."""
+    answer = answer_of(draft)
+    if not constraint.is_json:
+        # A loose pattern would match a line of reasoning too.
+        whole = [answer] if constraint.kind == "choice" else []
+        return whole + [
+            text for block in _FENCED.findall(answer)[-1:] for text in (block.strip(), block)
+        ]
+    last = list(json_values(answer))[-1:]
+    return [
+        answer,
+        *(text for value, text, is_apart in last if is_apart or isinstance(value, dict)),
+    ]
+
+
+def first_valid(texts: list[str], constraint: Constraint[Any], context: Any) -> str | None:
+    for text in texts:
+        try:
+            constraint.parse(text, context)
+        except InvalidValueError:
+            continue
+        if not constraint.is_json or _has_only_known_keys(text, constraint):
+            return text
+    return None
+
+
+def _has_only_known_keys(text: str, constraint: Constraint[Any]) -> bool:
+    """A schema mostly allows any further key, and so it allows objects that are not about it."""
+    scanner = Scanner(text.encode() + b" ")
+    return all(constraint.place(span.path).values for span in scanner.spans + scanner.empties)

@@ -1,0 +1,107 @@
+"""Closed questions to the model about its own task, where an output leaves a doubt."""
+
+from collections.abc import Mapping
+from contextlib import aclosing
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from typing import Any, Literal, TypeVar
+
+from draftcast.constraints import Choice, Constraint, compile_constraint
+from draftcast.engines.protocol import Generation, Projecting, Sampling
+from draftcast.errors import InputError
+from draftcast.messages import Message, Messages, with_instruction
+from draftcast.method.draft import Draft
+from draftcast.method.output import Output
+from draftcast.method.request_kinds import PURPOSE, SPELLING, to_sort
+from draftcast.method.run import Answer, Run
+from draftcast.record import Field
+
+T = TypeVar("T")
+Purpose = Literal["extract", "answer", "invent"]
+
+_BUDGET = 64
+_YES_OR_NO = {"yes": True, "Yes": True, "no": False, "No": False}
+_PURPOSES: dict[str, Purpose] = {"extract": "extract", "answer": "answer", "invent": "invent"}
+# The least confidence for answers that a small model leans towards, and that would cost a right
+# value: a question of knowledge passes for extraction, and a field to reformat for one to copy.
+_LIKELY, _SURELY, _SURELY_A_COPY = 0.75, 0.9, 0.95
+
+
+@dataclass(frozen=True)
+class Questions:
+    """Each answer is None where the model gives none of those on offer."""
+
+    messages: Messages  # Without our instructions, which would suggest an answer.
+    run: Run
+
+    async def purpose(self, *, surely: bool = False) -> Purpose | None:
+        return await self._choose(to_sort(PURPOSE, self.messages), _PURPOSES, _SURELY * surely)
+
+    async def is_given(self, name: str) -> bool | None:
+        return await self._whether(f"Does the text above give {name}?")
+
+    async def applies(self, name: str, value: str) -> bool | None:
+        return await self._whether(
+            f"Going by the text above, is {value} right for {name}?", _SURELY
+        )
+
+    async def is_to_be_copied(self, name: str, *, surely: bool) -> bool | None:
+        asked = to_sort(SPELLING, self.messages, f"\nField: {name}")
+        return await self._choose(asked, {"copy": True, "change": False}, _SURELY_A_COPY * surely)
+
+    async def means(self, wanted: str, written: str) -> bool | None:
+        return await self._whether(f"Here, does {wanted} mean exactly the same as {written}?")
+
+    async def needs_a_tool(self, draft: Draft) -> bool | None:
+        question = "Did you just say that you have to call a tool? Reply with one word: yes or no."
+        return await self._choose(self._after(draft, question), _YES_OR_NO, _LIKELY)
+
+    async def which(self, question: str, options: Mapping[str, T], draft: Draft) -> T | None:
+        instruction = f"{question} Reply with only one of these: {'; '.join(options)}"
+        return await self._choose(self._after(draft, instruction), options)
+
+    async def number(self, name: str) -> Decimal | None:
+        """What the text gives, to a model that knows of no bounds."""
+        question = f"What does the text above give for {name}? Reply with only that number."
+        asked = with_instruction(self.messages, question)
+        reply = await self._reply(asked, compile_constraint(float))
+        return Decimal(reply.text) if reply and type(reply.value) in (int, float) else None
+
+    def _after(self, draft: Draft, question: str) -> Messages:
+        if draft.text is None:
+            return with_instruction(self.messages, question)
+        drafted = Message.of("assistant", draft.text, draft.state)
+        return (*draft.request, drafted, Message.of("user", question))
+
+    async def _whether(self, question: str, least: float = 0.0) -> bool | None:
+        instruction = f"Do not answer yet. {question} Reply with one word: yes or no."
+        return await self._choose(with_instruction(self.messages, instruction), _YES_OR_NO, least)
+
+    async def _choose(
+        self, messages: Messages, options: Mapping[str, T], least: float = 0.0
+    ) -> T | None:
+        reply = await self._reply(messages, compile_constraint(Choice(options)))
+        return options.get(reply.text) if reply and (reply.confidence or 1.0) >= least else None
+
+    async def _reply(self, messages: Messages, constraint: Constraint[Any]) -> Field | None:
+        """The drafter is asked, as it is the better model. Candidates share its answers."""
+        key = (*(message.text for message in messages), constraint.source)
+        answer = self.run.answers.setdefault(key, Answer())
+        async with answer.lock:
+            if not answer.is_known:
+                answer.reply, answer.is_known = await self._generate(messages, constraint), True
+        return answer.reply
+
+    async def _generate(self, messages: Messages, constraint: Constraint[Any]) -> Field | None:
+        request = self.run.request(messages, Projecting(constraint))
+        request = replace(request, max_tokens=_BUDGET, sampling=Sampling())
+        for engine in dict.fromkeys([self.run.drafter, self.run.projector]):
+            try:
+                async with aclosing(self.run.stream(engine, request)) as events:
+                    (reply,) = [event async for event in events if isinstance(event, Generation)]
+            except InputError:
+                continue  # It has no room, or it is an API that only drafts and takes no mask.
+            is_forced = any(done.kind == "overridden" for done in reply.interventions)
+            fields = Output(constraint, reply.tokens).fields
+            return None if is_forced or reply.finish != "stop" else next(iter(fields), None)
+        return None

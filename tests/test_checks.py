@@ -1,0 +1,320 @@
+"""A valid value must also be the one that the input and the draft give."""
+
+import json
+from datetime import date
+from typing import Literal
+
+import pytest
+from pydantic import BaseModel, field_validator
+
+from draftcast import Choice, OutputError, Quote, Regex
+from tests.conftest import json_lines, kinds, record
+from tests.toy import PURPOSE, generate, running, says, turns
+
+ADULT = record(age={"type": "integer", "minimum": 18, "maximum": 99})
+MAYBE_TEXT = {"type": ["string", "null"]}
+EXTRACT, INVENT, ANSWER = ({PURPOSE: purpose} for purpose in ("extract", "invent", "answer"))
+NOT_GIVEN = EXTRACT | {"Does the text": "no", "Going by": "no"}
+
+
+def writes(value):
+    return says(json.dumps(value, ensure_ascii=False))
+
+
+@pytest.mark.parametrize("method", ["constrained", "auto", "dccd"])
+@pytest.mark.parametrize(
+    ("schema", "written", "rule"),
+    [
+        (ADULT, "7", "minimum of 18"),
+        (ADULT, "150", "maximum of 99"),
+        (ADULT, "-25", "minimum of 18"),
+        (ADULT, "25.5", "integer"),
+        (record(age={"type": ["integer", "null"], "minimum": 18}), "7", "at least 18"),
+        (record(age={"type": "string", "maxLength": 3}), '"seven"', "3 characters"),
+        (record(age={"type": "string", "pattern": r"^\d{3}$"}), '"4821"', "matching"),
+        (record(age={"enum": [1, 2, 3]}), "7", "one of 1, 2, 3"),
+    ],
+)
+def test_a_forbidden_value_of_the_input_is_an_error(schema, written, rule, method):
+    def model(prompt, reply, vocabulary):
+        """Told off, it would give any valid value."""
+        meant = "77" if b"cannot be used" in prompt else written
+        return says(f'{{"age": {meant}}}')(prompt, reply, vocabulary)
+
+    with pytest.raises(OutputError, match=f"At /age the model meant {written}, .*{rule}"):
+        generate(model, schema, prompt=f"Tom is {written}.", method=method)
+
+
+def test_a_worked_out_value_is_not_repaired_into_another_but_an_invented_one_is():
+    model = turns('{"age": 7}', '{"age": 77}')
+    with pytest.raises(OutputError, match="meant 7,"):
+        generate(model, ADULT, prompt="Born in 2020.", answers=ANSWER)
+    result = generate(model, ADULT, prompt="Invent someone.", answers=INVENT)
+    assert (result.value, kinds(result)) == ({"age": 77}, ["repaired"])
+
+
+def test_a_regex_does_not_cut_or_pad_the_inputs_number():
+    for number in ("12345", "12"):
+        with pytest.raises(OutputError, match=f"meant {number},"):
+            generate(says(number), Regex(r"\d{4}"), prompt=f"The code is {number}.")
+
+
+def test_the_models_own_wording_may_be_shortened():
+    schema = record(title={"type": "string", "maxLength": 8})
+    result = generate(turns('{"title": "A tale of the sea"}', '{"title": "Sea"}'), schema)
+    assert (result.value, kinds(result)) == ({"title": "Sea"}, ["repaired"])
+
+
+def test_a_model_that_bends_a_number_to_the_bounds_is_found_out():
+    with pytest.raises(OutputError, match=r"meant 7, .*minimum of 18"):
+        generate(writes({"age": 18}), ADULT, prompt="Tom is 7.", answers=EXTRACT | {"What": "7"})
+    answers = EXTRACT | {"What": "30"}
+    assert generate(writes({"age": 30}), ADULT, prompt="Thirty, at no. 7.", answers=answers).value
+
+
+@pytest.mark.parametrize("repaired", ["2023-02-28", None])
+def test_a_repair_may_not_launder_what_validation_refused(repaired):
+    model = turns('{"day": "2023-02-29"}', json.dumps({"day": repaired}))
+    with pytest.raises(OutputError, match='At /day the model meant "2023-02-29"'):
+        generate(model, dict[str, date | None], prompt="It says 2023-02-29.")
+
+
+def test_a_repair_may_pick_another_value_of_the_input_or_reword_one():
+    class Trip(BaseModel):
+        country: str
+
+        @field_validator("country")
+        @classmethod
+        def is_code(cls, country):
+            assert len(country) == 2, "use the two-letter code"
+            return country
+
+    model = turns('{"country": "Germany"}', '{"country": "DE"}')
+    assert generate(model, Trip, prompt="Germany (DE)").value.country == "DE"
+    assert generate(model, Trip, prompt="Germany", answers={"same": "yes"}).value.country == "DE"
+
+
+def test_a_label_that_the_input_names_is_not_swapped_for_another():
+    model, schema = says('{"unit": "JPY"}'), record(unit={"enum": ["EUR", "USD"]})
+    with pytest.raises(OutputError, match=r'meant "JPY", .*"EUR", "USD"'):
+        generate(model, schema, prompt="500 JPY", answers=EXTRACT | {"same": "no"})
+    assert generate(model, schema, prompt="Like JPY?", answers=ANSWER | {"same": "no"}).value
+    assert generate(says("JPY"), Choice("EUR", "USD"), prompt="500 JPY", answers=NOT_GIVEN).value
+
+
+def test_a_batch_records_an_override(cli, tmp_path):
+    (tmp_path / "in.jsonl").write_text(json.dumps({"prompt": '{"age": 7}', "schema": ADULT}))
+    assert cli("batch", "in.jsonl", "-o", "out.jsonl").code == 1
+    (found,) = json_lines(tmp_path / "out.jsonl")
+    assert "At /age the model meant 7" in found["error"]
+    assert "value" not in found
+
+
+@pytest.mark.parametrize("placeholder", ["null", "N/A", "unknown", "Not specified", "", "-"])
+def test_a_placeholder_is_null(placeholder):
+    result = generate(writes({"s": placeholder}), record(s=MAYBE_TEXT), prompt="Use null if none.")
+    assert (result.value, kinds(result)) == ({"s": None}, ["absent"])
+    assert b"".join(token.data for token in result.tokens).decode() == result.text
+
+
+@pytest.mark.parametrize(("prompt", "text"), [("Ask Mr Null.", "Null"), ("Status: N/A", "N/A")])
+def test_unless_the_text_says_just_that(prompt, text):
+    assert generate(writes({"s": text}), record(s=MAYBE_TEXT), prompt=prompt).value == {"s": text}
+
+
+@pytest.mark.parametrize("absent", ["a", "b", "c", "ab", "bc", "ac", "abc"])
+@pytest.mark.parametrize("nothing", ["null", '"N/A"'])
+def test_an_optional_key_with_no_value_is_left_out(absent, nothing):
+    members = (f'"{key}": {nothing if key in absent else json.dumps("x")}' for key in "abc")
+    text = f"{{{', '.join(members)}}}"
+    schema = record(a="string", b="string", c="string") | {"required": []}
+
+    def model(prompt, reply, vocabulary):
+        return says(text)(prompt, reply.replace(b'""', b"null"), vocabulary)
+
+    assert generate(model, schema, prompt="x").value == {k: "x" for k in "abc" if k not in absent}
+
+
+@pytest.mark.parametrize("nothing", ["null", '"not given"'])
+def test_a_required_value_that_the_model_calls_absent_is_an_error(nothing):
+    model = turns(f'{{"day": {nothing}}}', '{"day": "2022-01-01"}')
+    with pytest.raises(OutputError, match="required at /day"):
+        generate(model, record(day={"type": "string", "format": "date"}))
+
+
+def test_values_that_the_text_lacks_are_dropped_or_refused():
+    schema = record(
+        name="string",
+        age={"type": ["integer", "null"]},
+        pay={"enum": ["card", "cash", None]},
+        tags={"type": "array", "items": {"enum": ["new", "late"]}},
+        home=record(city="string") | {"type": ["object", "null"]},
+        mail="string",
+    )
+    value = {"name": "Ada", "age": 0, "pay": "card", "tags": ["new"], "home": {"city": "Ulm"}}
+    model = writes(value | {"mail": "a@b.c"})
+    optional = schema | {"required": list(value)}
+    result = generate(model, optional, prompt="Ada called.", answers=NOT_GIVEN)
+    assert result.value == {"name": "Ada", "age": None, "pay": None, "tags": [], "home": None}
+    with pytest.raises(OutputError, match="required at /mail"):
+        generate(model, schema, prompt="Ada called.", answers=NOT_GIVEN)
+    for answers in (NOT_GIVEN | INVENT, EXTRACT | {"Does the text": "yes"}):
+        assert generate(model, schema, answers=answers).value == value | {"mail": "a@b.c"}
+
+
+def test_where_values_are_to_be_copied_an_inferred_one_is_absent():
+    model = writes({"country": "US", "time": "6:00 PM"})
+    schema, prompt = record(country=MAYBE_TEXT, time=MAYBE_TEXT), "In Ohio at 6."
+    for reply, country in (("copy", None), ("change", "US")):
+        answers = {"Field: ": reply} | EXTRACT | {"Does the text": "yes"}
+        result = generate(model, schema, prompt=prompt, answers=answers)
+        assert result.value == {"country": country, "time": "6:00 PM"}
+
+
+def test_a_descriptions_sample_value_does_not_leak():
+    schema = record(day=MAYBE_TEXT | {"description": "Such as 'May 3rd'"})
+    answers = EXTRACT | {"Does the text": "yes", "Going by": "no"}
+    result = generate(writes({"day": "May 3rd"}), schema, prompt="For today.", answers=answers)
+    assert result.value == {"day": None}
+
+
+def test_a_value_under_a_key_that_it_does_not_belong_to_is_repaired():
+    model, schema = turns('{"FR": 9}', '{"PT": 9}'), dict[Literal["FR", "PT"], int]
+    assert generate(model, schema, prompt="9 in Lisbon", answers={"FR": "no"}).value == {"PT": 9}
+
+
+def test_values_that_stand_in_the_input_cost_no_question():
+    value = {"name": "Ada", "total": 1234.5, "day": "2016-04-17", "note": None}
+    with running(writes(value)) as generator:
+        assert generator.generate("Ada paid 1.234,50 on 17 April 2016.", dict).value == value
+        assert generator.runtime.questions == []
+
+
+def test_a_vote_is_not_won_by_the_one_candidate_that_invents():
+    def model(prompt, reply, vocabulary):
+        logits = says('{"age": 77}' if reply[8:10] == b"77" else '{"age": 7}', '{"age": 88}')
+        logits = logits(prompt, reply, vocabulary)
+        if reply == b'{"age": ':
+            logits[ord("8")] = logits[ord("7")] - 0.5
+        return logits
+
+    with pytest.raises(OutputError, match="meant 7,"):
+        generate(model, ADULT, prompt="Tom is 7.", k=9, seed=0, temperature=1.0, select="mass")
+
+
+@pytest.mark.parametrize(
+    "draft", ['{"n": 5}', 'So:\n```json\n{"n": 5}\n```\nDone.', 'Not {"n": 4}, but {"n": 5}.']
+)
+def test_a_draft_that_holds_a_valid_value_is_kept(draft):
+    result = generate(turns(draft, '{"n": 6}'), record(n="integer"), method="dccd")
+    assert (result.value, kinds(result)) == ({"n": 5}, ["kept"])
+    assert result.confidence["/n"] <= 0.5
+    assert kinds(generate(turns(draft, '{"n":5}'), record(n="integer"), method="dccd")) == []
+
+
+@pytest.mark.parametrize(
+    ("output_type", "draft", "text"),
+    [
+        (list[int], "Sorting [3, 1] gives one, then three.", "[1, 3]"),
+        ({"properties": {"n": {"type": "integer"}}}, 'From {"other": 1} we get 1.', '{"n": 1}'),
+        (record(n="integer"), '{"n": "five"} so 5', '{"n": 5}'),
+        (Regex("[a-z ]+"), "it must be five", "five"),
+    ],
+)
+def test_working_is_not_taken_for_the_drafts_value(output_type, draft, text):
+    assert generate(turns(draft, text), output_type, method="dccd").text == text
+
+
+@pytest.mark.parametrize(
+    ("written", "value"), [("103.49", 103493.33), ("103493", 103493), ("0.12", 0.12)]
+)
+def test_a_number_that_the_projection_changed_is_put_back(written, value):
+    model = turns("It rose by 12% to $103,493.33 in thousands.", f'{{"n": {written}}}')
+    answers = {"Which number": "103493.33"}
+    result = generate(model, record(n="number"), method="dccd", answers=answers)
+    assert result.value == {"n": value}
+
+
+@pytest.mark.parametrize(
+    ("prompt", "value"), [("Preis 25.000 Euro", 25000), ("25.000 kg at 3.50 each", 25.0)]
+)
+def test_a_valid_number_may_still_be_ambiguous(prompt, value):
+    answers = {"mean here": "25000"}
+    result = generate(says('{"n": 25.000}'), record(n="number"), prompt=prompt, answers=answers)
+    assert result.value == {"n": value}
+
+
+@pytest.mark.parametrize(
+    ("prompt", "written", "value"),
+    [
+        ("Come at 7:15PM.", "7:15 PM", "7:15PM"),
+        (
+            "NO.5, JALAN SATU,\n43200 CHERAS\nTEL 1",
+            "NO. 5 JALAN SATU 43200 CHERAS",
+            "NO.5, JALAN SATU, 43200 CHERAS",
+        ),
+        (
+            "At 12 TEMENGGUNG ROAD, MAHKOTA.",
+            "12 TEMENGUNG ROAD, MAHKOTA",
+            "12 TEMENGGUNG ROAD, MAHKOTA",
+        ),
+        ("play last fm", "Last.fm", "last fm"),
+        ("Order 1234 of the long spring list", "Order 1235 of the long spring list", None),
+        ("Ask Joanna.", "Anna", None),
+        ("A tenth of 25", "2.5", None),
+    ],
+)
+def test_a_copy_takes_the_inputs_spelling_unless_a_change_was_asked_for(prompt, written, value):
+    for reply, expected in (("copy", value or written), ("change", written)):
+        answers = {"Field: ": reply} | EXTRACT
+        assert generate(writes(written), str, prompt=prompt, answers=answers).value == expected
+
+
+@pytest.mark.parametrize(
+    ("prompt", "written", "value"),
+    [
+        (r"It is \frac{a}{b} \times \nu.", r"\frac{a}{b} \times \nu", r"\frac{a}{b} \times \nu"),
+        (r"Open C:\new\table.", r"C:\new\table", r"C:\new\table"),
+        ("Halve it.", r"\frac{1}{2}", r"\frac{1}{2}"),
+        (r"Double \theta.", r"2\theta", r"2\theta"),
+        ("Two lines.", r"one\ntwo", "one\ntwo"),
+    ],
+)
+def test_backslashes_survive(prompt, written, value):
+    assert generate(says(f'"{written}"'), str, prompt=prompt).value == value
+
+
+@pytest.mark.parametrize("output_type", [Quote, {"type": "string", "x-quote": True}])
+@pytest.mark.parametrize(
+    ("written", "value"),
+    [
+        ("7:15 pm", "7:15PM"),
+        ('say "go" \\ now', 'say "go" \\ now'),
+        ("a b", "a\nb"),
+        ("天气", "天气"),
+    ],
+)
+def test_a_quote_stands_in_the_input_letter_for_letter(output_type, written, value):
+    prompt = 'At 7:15PM say "go" \\ now, a\nb 今天天气'
+    assert generate(writes(written), output_type, prompt=prompt).value == value
+
+
+def test_a_spelling_that_the_constraint_refuses_is_not_forced_on_a_valid_value():
+    schema = record(s={"type": "string", "maxLength": 6})
+    answers = {"Field: ": "copy"}
+    result = generate(writes({"s": "7:15PM"}), schema, prompt="At 7:15 PM", answers=answers)
+    assert (result.value, kinds(result)) == ({"s": "7:15PM"}, [])
+
+
+def test_a_reading_that_the_model_chooses_may_be_forbidden():
+    schema = record(n={"type": "integer", "maximum": 100})
+    with pytest.raises(OutputError, match=r"meant 25000, .*maximum of 100"):
+        generate(says('{"n": 25.000}'), schema, answers={"mean here": "25000"})
+
+
+def test_a_quote_that_is_not_there_is_an_error_and_the_mask_alone_holds_it_to_the_input():
+    with pytest.raises(OutputError, match="letter for letter"):
+        generate(writes("at noon"), Quote, prompt="Come at seven.", answers=EXTRACT)
+    found = generate(writes("at noon"), Quote, prompt="Come at seven.", mend=False, repairs=0)
+    assert found.value.startswith("at ")
+    assert found.value in "Come at seven."
