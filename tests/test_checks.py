@@ -171,6 +171,19 @@ def test_where_values_are_to_be_copied_an_inferred_one_is_absent():
         assert result.value == {"country": country, "time": "6:00 PM"}
 
 
+@pytest.mark.parametrize(
+    ("text", "stands"),
+    [
+        ("The guest asks for another table outside.", True),
+        ("12 Main Street, New Town, IL 627", False),
+    ],
+)
+def test_optional_prose_stands_if_it_is_about_the_input(text, stands):
+    prompt = "Could this guest have a table outside?"
+    result = generate(writes({"s": text}), record(s=MAYBE_TEXT), prompt=prompt, answers=NOT_GIVEN)
+    assert result.value == {"s": text if stands else None}
+
+
 def test_a_descriptions_sample_value_does_not_leak():
     schema = record(day=MAYBE_TEXT | {"description": "Such as 'May 3rd'"})
     answers = EXTRACT | {"Does the text": "yes", "Going by": "no"}

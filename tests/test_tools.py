@@ -20,7 +20,7 @@ from draftcast.evals.methods import gold_value
 from draftcast.evals.tasks import load_problems
 from tests.conftest import record, shared
 from tests.test_auto import hesitant
-from tests.toy import generate, running, says, turns
+from tests.toy import PURPOSE, generate, running, says, turns
 
 
 def book(
@@ -239,3 +239,11 @@ def test_a_users_words_are_never_taken_for_a_result():
     model = hesitant(json.dumps(FORMS["count"]), final='{"reply": "no"}')
     result = generate(model, Tools(TOOLS), method="auto", prompt="Result of count:\n1. Count it.")
     assert result.draft is None
+
+
+def test_an_optional_argument_that_the_request_lacks_is_left_to_the_tool():
+    call = BOOK | {"arguments": BOOK["arguments"] | {"json": True}}
+    answers = {PURPOSE: "answer", "Does the text": "no"}
+    model = says(json.dumps({"calls": [call]}))
+    result = generate(model, Tools(TOOLS), prompt="Oslo, 2 Jan 2030?", answers=answers)
+    assert result.json_value == FORMS["book"]

@@ -55,15 +55,16 @@ def check_json(schema: Any) -> None:
 
 
 class Work:
-    """Counts compile work, which can grow exponentially in a small schema."""
+    """Counts compile work, which can grow exponentially in a small schema or grammar."""
 
-    def __init__(self) -> None:
+    def __init__(self, what: str) -> None:
+        self._what = what
         self._left = MAX_WORK
 
     def spend(self, amount: int, path: str) -> None:
         self._left -= amount
         if self._left < 0:
             raise ConstraintError(
-                f"The schema is too complex at {path}: its combinations take more than "
+                f"The {self._what} is too complex at {path}: it takes more than "
                 f"{MAX_WORK:,} steps to compile."
             )

@@ -6,6 +6,7 @@ from typing import Any
 
 from draftcast.constraints import Constraint
 from draftcast.constraints.quoting import held_to
+from draftcast.constraints.scanner import Path
 from draftcast.messages import Messages, with_instruction
 from draftcast.method.draft import Draft
 from draftcast.method.drafted_value import stated
@@ -53,3 +54,7 @@ class Task:
     def stated_in(self, draft: str) -> list[str]:
         """The outputs that a draft may already hold."""
         return stated(draft, self.constraint)
+
+    def is_argument(self, path: Path) -> bool:
+        """Whether the value there is handed to a tool."""
+        return False

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from draftcast.constraints import Constraint
+from draftcast.constraints.scanner import Path
 from draftcast.constraints.shapes import encode
 from draftcast.messages import CallResult, Messages, with_system
 from draftcast.method.draft import Draft
@@ -36,6 +37,9 @@ def make_task(
 
 
 class CallTask(Task):
+    def is_argument(self, path: Path) -> bool:
+        return path[:1] == ("calls",)
+
     def stated_in(self, draft: str) -> list[str]:
         """Models write calls in our form, or each by itself, or as a list."""
         calls = []

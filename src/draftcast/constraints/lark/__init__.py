@@ -8,7 +8,6 @@ import re
 
 from draftcast.constraints.lark import templates
 from draftcast.constraints.lark.syntax import (
-    Budget,
     Statement,
     broken,
     is_terminal,
@@ -17,6 +16,7 @@ from draftcast.constraints.lark.syntax import (
     unsupported,
 )
 from draftcast.constraints.lark.terminals import Terminals
+from draftcast.constraints.limits import Work
 from draftcast.constraints.mask import grammar_error, quote
 
 _ESCAPE = re.compile(
@@ -36,9 +36,9 @@ def to_llguidance(source: str) -> str:
     is_plain = not has_templates and not any(map(needs_automaton, tokens))
     if is_plain and not grammar_error(source):
         return source
-    budget = Budget()
-    statements = templates.expand(_statements(lines), budget)
-    terminals = Terminals(statements, budget)
+    work = Work("grammar")
+    statements = templates.expand(_statements(lines), work)
+    terminals = Terminals(statements, work)
     if not (is_plain or has_templates or terminals.translate() or grammar_error(source)):
         return source  # Its lazy regexes are unused, or under llguidance's own options.
     # llguidance's copy of this one lets line breaks in.

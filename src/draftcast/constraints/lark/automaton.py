@@ -14,7 +14,8 @@ from importlib import import_module
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from draftcast.constraints.lark.syntax import Budget, too_complex, unsupported
+from draftcast.constraints.lark.syntax import too_complex, unsupported
+from draftcast.constraints.limits import Work
 
 MAX_STATES = 500
 # Private, but the only reader that is sure to agree with `re`.
@@ -62,10 +63,10 @@ class _Node(NamedTuple):
 
 
 class Builder:
-    """Builds the automata of one grammar, which share a budget and their character classes."""
+    """Builds the automata of one grammar, which share a work and their character classes."""
 
-    def __init__(self, budget: Budget) -> None:
-        self._budget = budget
+    def __init__(self, work: Work) -> None:
+        self._work = work
         self._scanned: dict[str, Bounds] = {}
 
     def build(self, pattern: str, place: str) -> Automaton:
@@ -94,7 +95,7 @@ class Builder:
         return Automaton(classes, moves, accepting)
 
     def _spend(self, amount: int) -> None:
-        self._budget.spend(amount, self._place)
+        self._work.spend(amount, self._place)
 
     def _add(self, node: _Node) -> int:
         self._nodes.append(node)

@@ -3,7 +3,8 @@
 from collections import defaultdict
 
 from draftcast.constraints.lark.automaton import Automaton
-from draftcast.constraints.lark.syntax import Budget, broken
+from draftcast.constraints.lark.syntax import broken
+from draftcast.constraints.limits import Work
 
 _START, _END = -1, -2
 _EMPTY = '""'
@@ -12,8 +13,8 @@ _EMPTY = '""'
 class Writer:
     """Every part gets a name, because parts recur and llguidance limits nested parentheses."""
 
-    def __init__(self, budget: Budget) -> None:
-        self._budget = budget
+    def __init__(self, work: Work) -> None:
+        self._work = work
         self._names: dict[str, str] = {}
         self._sizes = {_EMPTY: 0}
 
@@ -55,14 +56,14 @@ class Writer:
         if _END not in out[_START]:
             raise broken(place, "the terminal matches nothing")
         # llguidance writes the shared parts out again.
-        self._budget.spend(self._sizes[out[_START][_END]], place)
+        self._work.spend(self._sizes[out[_START][_END]], place)
         return out[_START][_END]
 
     def _equivalent(self, automaton: Automaton) -> list[int]:
         """Moore's minimization: one number for all states that accept the same texts."""
         groups = [int(accepting) for accepting in automaton.accepting]
         while True:
-            self._budget.spend(len(groups) * len(automaton.classes) // 30, self._place)
+            self._work.spend(len(groups) * len(automaton.classes) // 30, self._place)
             numbers: dict[tuple[int, ...], int] = {}
             finer = [
                 numbers.setdefault((group, *(groups[target] for target in row)), len(numbers))
@@ -73,14 +74,14 @@ class Writer:
             groups = finer
 
     def _class(self, ranges: list[tuple[int, int]]) -> str:
-        self._budget.spend(len(ranges) // 10, self._place)
+        self._work.spend(len(ranges) // 10, self._place)
         lows, highs = map(set, zip(*ranges, strict=True))
         merged = zip(sorted(lows - highs), sorted(highs - lows), strict=True)
         text = "".join(rf"\x{{{low:x}}}-\x{{{high - 1:x}}}" for low, high in merged)
         return self._name(f"/[{text}]/")
 
     def _name(self, form: str, *parts: str) -> str:
-        self._budget.spend(1, self._place)
+        self._work.spend(1, self._place)
         body = form.format(*parts) if parts else form
         name = self._names.setdefault(body, f"PART--{len(self._names)}")
         self._sizes[name] = 1 + sum(self._sizes[part] for part in parts)

@@ -9,7 +9,6 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from draftcast.constraints.limits import MAX_WORK
 from draftcast.errors import ConstraintError
 
 _TOKEN = re.compile(
@@ -43,18 +42,6 @@ class Statement:
     @property
     def place(self) -> str:
         return f"line {self.line} ({self.name[:80]})"
-
-
-class Budget:
-    """Counts translation work, which can grow exponentially in a small grammar."""
-
-    def __init__(self) -> None:
-        self._left = MAX_WORK
-
-    def spend(self, amount: int, place: str) -> None:
-        self._left -= amount
-        if self._left < 0:
-            raise too_complex(place, f"translating it takes more than {MAX_WORK:,} steps")
 
 
 def unsupported(place: str, feature: str) -> ConstraintError:

@@ -1,11 +1,12 @@
 """Templates, written out as one rule for each list of arguments."""
 
-from draftcast.constraints.lark.syntax import Budget, Statement, broken, is_terminal, too_complex
+from draftcast.constraints.lark.syntax import Statement, broken, is_terminal, too_complex
+from draftcast.constraints.limits import Work
 
 MAX_INSTANCES = 1000
 
 
-def expand(statements: list[Statement], budget: Budget) -> list[Statement]:
+def expand(statements: list[Statement], work: Work) -> list[Statement]:
     templates = {rule.name: rule for rule in statements if rule.options[:1] == ["{"]}
     rules = [rule for rule in statements if rule.options[:1] != ["{"]]
     instances: dict[tuple[str, ...], str] = {}
@@ -26,7 +27,7 @@ def expand(statements: list[Statement], budget: Budget) -> list[Statement]:
             body: list[str] = []
             for token in template.body:
                 value = values.get(token, [token])
-                budget.spend(sum(1 + len(part) // 10 for part in value), template.place)
+                work.spend(sum(1 + len(part) // 10 for part in value), template.place)
                 body += value
             instances[key] = f"{name}--{len(instances)}"
             rules.append(Statement(template.line, instances[key], [], body))

@@ -7,7 +7,6 @@ from collections.abc import Collection, Iterator
 from draftcast.constraints.lark.automaton import Builder
 from draftcast.constraints.lark.elimination import Writer
 from draftcast.constraints.lark.syntax import (
-    Budget,
     Statement,
     broken,
     is_terminal,
@@ -15,6 +14,7 @@ from draftcast.constraints.lark.syntax import (
     too_complex,
     unsupported,
 )
+from draftcast.constraints.limits import Work
 
 _LOAD_STEPS = 1500  # What starting Lark costs.
 _RANGE_STEPS = 300  # `re` compiles a range of characters by visiting each one.
@@ -22,10 +22,10 @@ _OWN_ENDINGS = {"lazy", "stop", "suffix"}
 
 
 class Terminals:
-    def __init__(self, statements: list[Statement], budget: Budget) -> None:
+    def __init__(self, statements: list[Statement], work: Work) -> None:
         self._statements = statements
-        self._budget = budget
-        self._builder, self._writer = Builder(budget), Writer(budget)
+        self._work = work
+        self._builder, self._writer = Builder(work), Writer(work)
         self._defined = {s.name: s for s in statements if is_terminal(s.name)}
         self._defined |= {s.body[-1]: s for s in statements if s.name == "%import"}
         self._translated: dict[tuple[str, ...], str] = {}
@@ -85,14 +85,14 @@ class Terminals:
         """The Python regex that Lark makes of a terminal: the order of its choices matters."""
         from lark import Lark, LarkError
 
-        self._budget.spend(_LOAD_STEPS, place)
+        self._work.spend(_LOAD_STEPS, place)
         names: dict[str, str] = {}
         lines = ["start: WHOLE"]
 
         def spell(tokens: list[str], inside: tuple[str, ...]) -> str:
             # Each use is walked and paid for, because Lark writes each one out.
             ranges = tokens.count("..") + sum(t.count("-") for t in tokens if t[0] == "/")
-            self._budget.spend(sum(10 + len(t) for t in tokens) + ranges * _RANGE_STEPS, place)
+            self._work.spend(sum(10 + len(t) for t in tokens) + ranges * _RANGE_STEPS, place)
             if "&" in tokens or len(list(_plain(tokens))) < len(tokens):
                 raise unsupported(place, "a lazy quantifier or look-around together with & or ~")
             return " ".join(name(t, inside) if is_terminal(t) else _repeat(t) for t in tokens)
@@ -104,7 +104,7 @@ class Terminals:
             terminal = self._defined[token]
             if terminal.name == "%import":
                 # Lark keeps only one alias of an import.
-                self._budget.spend(100, place)
+                self._work.spend(100, place)
                 lines.append(f"%import common.{terminal.body[2]}")
                 return terminal.body[2]
             text = spell(terminal.body, (*inside, token))

@@ -35,7 +35,7 @@ def build(root: Node) -> Value:
 
 class _Builder:
     def __init__(self) -> None:
-        self._work = Work()
+        self._work = Work("schema")
         self._logic = Logic(self._work)
         self._values: dict[Case, Value] = {}
         self._shapes: dict[Case, tuple[list[Shape], str]] = {}

@@ -8,6 +8,8 @@ from draftcast.method.select import PROSE_WORDS
 from draftcast.values.source import Source
 from draftcast.values.words import means_nothing
 
+_WORDS_COMPARED = 50
+
 
 async def placeholder(case: Case) -> Verdict | None:
     """`"null"` or `"N/A"`, where the text does not say just that."""
@@ -34,9 +36,11 @@ async def invented(case: Case) -> Verdict | None:
         return None
     if case.may_be_absent and await _is_no_copy(case):
         return Absent(f"{field.text} is not in the text, from which it is to be copied")
+    is_prose = len(str(field.value).split()) >= PROSE_WORDS
+    if is_prose and _is_about_the_input(case):
+        return None
     if not case.may_be_absent:
         # A label is a judgement, prose is the model's own, and a sum has its working.
-        is_prose = len(str(field.value).split()) >= PROSE_WORDS
         is_sum = case.number is not None and "=" in (case.draft.text or "")
         if field.is_label or is_prose or is_sum or not await case.is_extraction(surely=True):
             return None
@@ -48,9 +52,11 @@ async def invented(case: Case) -> Verdict | None:
         is_given = await questions.is_given(case.name)
     if is_given is not False:
         return None
-    is_tag = field.is_label and is_item
-    purpose = await questions.purpose(surely=not (case.has_copies or is_tag))
-    if purpose == "extract" or (is_tag and purpose == "answer"):
+    # Tags and a tool's optional arguments must rest on the input, whatever the request is.
+    is_argument = case.task.is_argument(field.path) and case.may_be_absent and not is_prose
+    needs_grounds = is_argument or (field.is_label and is_item)
+    purpose = await questions.purpose(surely=not (case.has_copies or needs_grounds))
+    if purpose == "extract" or (needs_grounds and purpose == "answer"):
         return Absent(f"the model says that the text does not give {field.text}")
     return None
 
@@ -59,6 +65,12 @@ def _is_in_input(case: Case) -> bool:
     titles = [value.titles.get(case.field.text) for value in case.place.values]
     is_held = any(map(case.source.holds, [case.field.value, *titles]))
     return is_held or bool(case.text and case.source.spelling(case.text))
+
+
+def _is_about_the_input(case: Case) -> bool:
+    """A summary shares many of the input's words, and a made-up address next to none."""
+    words = re.findall(r"\w{4,}", str(case.field.value))[:_WORDS_COMPARED]
+    return 3 * sum(map(case.source.holds, words)) >= len(words) > 0
 
 
 async def _is_no_copy(case: Case) -> bool:
