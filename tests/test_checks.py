@@ -102,6 +102,13 @@ def test_a_label_that_the_input_names_is_not_swapped_for_another():
     assert generate(says("JPY"), Choice("EUR", "USD"), prompt="500 JPY", answers=NOT_GIVEN).value
 
 
+def test_a_required_label_that_the_model_calls_unknown_fails_only_an_extraction():
+    model, schema = says('{"pay": "unknown"}'), record(pay={"enum": ["card", "cash"]})
+    with pytest.raises(OutputError, match="required at /pay"):
+        generate(model, schema, answers=EXTRACT)
+    assert kinds(generate(model, schema, answers=ANSWER)) == ["rescored"]
+
+
 def test_a_batch_records_an_override(cli, tmp_path):
     (tmp_path / "in.jsonl").write_text(json.dumps({"prompt": '{"age": 7}', "schema": ADULT}))
     assert cli("batch", "in.jsonl", "-o", "out.jsonl").code == 1

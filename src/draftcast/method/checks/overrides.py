@@ -8,7 +8,7 @@ from draftcast.engines.protocol import Intervention
 from draftcast.method.checks.absence import invented, said_to_be_absent
 from draftcast.method.checks.case import Case
 from draftcast.method.checks.copies import settled
-from draftcast.method.checks.verdicts import Refuse, Replace, Retry, Verdict
+from draftcast.method.checks.verdicts import Absent, Refuse, Replace, Retry, Verdict
 from draftcast.values.numbers import quantities
 from draftcast.values.readings import Reading, Wanted, readings
 from draftcast.values.words import letters, means_nothing
@@ -26,10 +26,11 @@ async def overridden(case: Case, override: Intervention) -> Verdict | None:
     is_in_input = source.holds(wanted.text) or source.holds_quantity(wanted.text)
     if len(meanings) > 1:
         return await settled(case, str(wanted), [_spelt(case, each) for each in meanings])
-    if means_nothing(wanted.text) or not wanted.text.strip():
-        return await said_to_be_absent(case, str(wanted))
-    if field.is_label and isinstance(field.value, str):
+    is_nothing = means_nothing(wanted.text) or not wanted.text.strip()
+    if field.is_label and isinstance(field.value, str) and not (is_nothing and case.may_be_absent):
         return await _best_label(case, wanted, is_in_input)
+    if is_nothing:
+        return await said_to_be_absent(case, str(wanted))
     if respelling := _respelling(case, wanted.text):
         return Replace(respelling, "respelled", f"{wanted} was written as {respelling}")
     if is_in_input and meanings:
@@ -77,7 +78,9 @@ async def bent(case: Case) -> Verdict | None:
 
 async def _best_label(case: Case, wanted: Wanted, is_in_input: bool) -> Verdict:
     """The likeliest label will do for a judgement, but not for a value that the input names."""
-    label = case.field.text
+    label, is_denial = case.field.text, letters(wanted.text) and means_nothing(wanted.text)
+    if is_denial and case.field.path and await case.is_extraction():
+        return Absent(f"the model gives {wanted}")
     is_extracted = case.field.path and is_in_input and await case.is_extraction()
     if is_extracted and await case.questions.means(str(wanted), label) is False:
         return Refuse(str(wanted))
