@@ -7,7 +7,7 @@ import tomllib
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any, TypedDict, get_args
 
 from typer import Argument, Option
 
@@ -82,7 +82,7 @@ class _ConstraintFlags:
         return Choice(self.choice) if self.choice else None
 
 
-class _Models(ModelOptions, total=False):
+class _Names(TypedDict, total=False):
     model: Annotated[
         str | None,
         Declared(
@@ -92,6 +92,10 @@ class _Models(ModelOptions, total=False):
         ),
     ]
     projector: Annotated[str | None, Declared("Another model to decode under the mask.")]
+
+
+class _Models(_Names, ModelOptions):
+    """All that `Generator` takes."""
 
 
 def read_prompt(argument: str, system: str | None) -> str:
