@@ -319,6 +319,15 @@ def test_a_quote_stands_in_the_input_letter_for_letter(output_type, written, val
     assert generate(writes(written), output_type, prompt=prompt).value == value
 
 
+def test_a_date_or_a_word_that_the_projection_changed_is_put_back():
+    draft = "It is dated April 17, 2016, and is from Harbour Road."
+    model = turns(draft, '{"day": "1704-12-01", "street": "Harbeur Road"}')
+    schema = record(day={"type": "string", "format": "date"}, street="string")
+    options = {"prompt": "17-04-16 HARBOUR ROAD", "answers": {"Which date": "17 April 2016"}}
+    result = generate(model, schema, method="dccd", **options)
+    assert result.value == {"day": "2016-04-17", "street": "Harbour Road"}
+
+
 def test_a_spelling_that_the_constraint_refuses_is_not_forced_on_a_valid_value():
     schema = record(s={"type": "string", "maxLength": 6})
     answers = {"Field: ": "copy"}

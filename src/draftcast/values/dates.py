@@ -8,6 +8,11 @@ from functools import lru_cache
 _LONGEST = 80
 _CLOCK = re.compile(r"\d[:.h]\d\d|\d\s?[ap]\.?m\b", re.IGNORECASE)
 _CLOCK_BESIDE_A_DATE = re.compile(r"\d[:h]\d\d|\d\s?[ap]\.?m\b", re.IGNORECASE)
+_DATE = re.compile(
+    r"\b(?:\d{1,4}[./-]\d\d?[./-]\d{1,4}"
+    r"|\d\d?[a-z]{0,2}\W{1,2}[^\W\d]{3,12}\W{1,2}\d{4}"
+    r"|[^\W\d]{3,12}\.? \d\d?[a-z]{0,2},? \d{4})\b"
+)
 _NEAR = 30  # Characters from a date's year to its day.
 
 
@@ -26,6 +31,12 @@ def moments(text: str) -> tuple[datetime, ...]:
 
 def dates(text: str) -> list[str]:
     return list(dict.fromkeys(moment.date().isoformat() for moment in moments(text)))
+
+
+def latest_dates(text: str, most: int) -> list[str]:
+    """Every reading of the last few dates in a text, the last first."""
+    written = _DATE.findall(text)[-most:]
+    return list(dict.fromkeys(day for each in reversed(written) for day in dates(each)))
 
 
 def date_times(text: str) -> list[str]:

@@ -84,13 +84,13 @@ class Source:
             value,
         )
 
-    def spelling(self, value: str) -> str | None:
+    def spelling(self, value: str, letters_to_a_slip: int = _LETTERS_TO_A_SLIP) -> str | None:
         """The text that `value` is a copy of, if it is a copy with slips."""
         key = letters(value)
         if not 1 < len(key) <= _LONGEST_ALIGNED:
             return None
         found = [self._with_edges(*span, value) for span in self._spans(key)]
-        if not found and (span := self._nearest(key)):
+        if not found and (span := self._nearest(key, len(key) // letters_to_a_slip)):
             found = [self._with_edges(*span, value)]
         # Other digits make another value, and so do the same ones with other marks between them.
         found = [text for text in found if _DIGITS.findall(text) == _DIGITS.findall(value)]
@@ -117,9 +117,8 @@ class Source:
         is_word = all(c.islower() or c.isupper() for c in pair) or pair.isdecimal()
         return len(pair) < 2 or not is_word
 
-    def _nearest(self, key: str) -> tuple[int, int] | None:
+    def _nearest(self, key: str, slips: int) -> tuple[int, int] | None:
         text, places = self._index
-        slips = len(key) // _LETTERS_TO_A_SLIP
         window = slips and fuzz.partial_ratio_alignment(key, text, score_cutoff=85)
         if not window:
             return None

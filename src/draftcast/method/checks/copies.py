@@ -1,18 +1,21 @@
 """Values that changed on their way from the input or the draft."""
 
+import asyncio
 import json
 from contextlib import suppress
 from datetime import datetime
 from decimal import Decimal
 
 from draftcast.constraints.places import Place
-from draftcast.constraints.shapes import Object, encode
+from draftcast.constraints.shapes import Object, String, encode
 from draftcast.method.checks.case import Case
 from draftcast.method.checks.verdicts import Refuse, Replace, Retry, Verdict
+from draftcast.values.dates import latest_dates
 from draftcast.values.numbers import SIGNED, amounts, quantities, spellings
 from draftcast.values.source import Source
 
-_NUMBERS_OFFERED = 8
+_OFFERED = 8
+_LETTERS_TO_A_SLIP = 8  # Less strict than usual, as the draft and the input must both agree.
 
 
 async def misspelt(case: Case) -> Verdict | None:
@@ -57,19 +60,27 @@ async def settled(case: Case, written: str, options: list[str]) -> Verdict:
 
 
 async def lost(case: Case) -> Verdict | None:
-    """The projection copies: a number that neither the draft nor the input has is a slip."""
-    number, drafted = case.number, case.draft.source
-    if number is None or not drafted or case.draft.is_truncated or _holds(drafted, number):
+    """The projection copies: a value that neither the draft nor the input has is a slip."""
+    drafted, value = case.draft.source, case.field.value
+    if not drafted or case.draft.is_truncated or case.source.holds(value) or drafted.holds(value):
         return None
-    found = [n for numeral in SIGNED.findall(drafted.text) for n in quantities(numeral)[:1]]
-    latest = list(dict.fromkeys(spellings(n)[-1] for n in reversed(found)))
-    if not latest or case.source.holds(case.field.value):
-        return None
-    options = {text: text for text in latest[:_NUMBERS_OFFERED]} | {"none of these": ""}
-    question = f"Which number does your answer above give as {case.name}?"
-    if chosen := await case.questions.which(question, options, case.draft):
-        return Replace(chosen, "kept", f"the draft has {chosen}, not {case.field.text}")
-    return None
+    chosen, offered = None, []
+    if case.number is not None and not _holds(drafted, case.number):
+        found = [n for numeral in SIGNED.findall(drafted.text) for n in quantities(numeral)[:1]]
+        offered = list(dict.fromkeys(spellings(n)[-1] for n in reversed(found)))
+    elif case.text and any(shape.meaning == "date" for shape in case.place.shapes_of(String)):
+        offered = list(map(encode, await asyncio.to_thread(latest_dates, drafted.text, _OFFERED)))
+    elif case.text and (spelling := drafted.spelling(case.text, _LETTERS_TO_A_SLIP)):
+        chosen = encode(spelling) if case.source.holds(spelling) else None
+    if offered:
+        options = {_in_words(text): text for text in offered[:_OFFERED]} | {"none of these": ""}
+        question = f"Which {'date' if case.text else 'number'} does your answer above give as"
+        chosen = await case.questions.which(f"{question} {case.name}?", options, case.draft)
+    return (
+        Replace(chosen, "kept", f"the draft has {chosen}, not {case.field.text}")
+        if chosen
+        else None
+    )
 
 
 async def misplaced(case: Case) -> Verdict | None:
