@@ -91,5 +91,7 @@ def stand_in(respond, owner="system", models=("m",)):
     with Server(("127.0.0.1", 0), Handler) as server:
         server.url, server.bodies, server.headers = f"http://127.0.0.1:{server.server_port}", [], []
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield server
-        server.shutdown()
+        try:
+            yield server
+        finally:
+            server.shutdown()  # Left running, its thread would spin on the closed socket.

@@ -25,6 +25,8 @@ async def placeholder(case: Case) -> Verdict | None:
 
 
 async def said_to_be_absent(case: Case, said: str) -> Verdict | None:
+    if not (case.may_be_absent or case.is_last_try) and said.strip('"') == "...":
+        return Retry("it needs a value")  # It has only copied the dots of our own instruction.
     if case.may_be_absent or await case.questions.purpose() != "invent":
         return Absent(f"the model gives {said or 'none'}")
     return None if case.is_last_try else Retry("it needs a value")
