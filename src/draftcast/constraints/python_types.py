@@ -69,7 +69,7 @@ def compile_type(output_type: Any) -> Constraint[Any]:
 
 def _for_pydantic(hint: Any, made: dict[type, Any]) -> Any:
     """Before Python 3.12, Pydantic takes a TypedDict only from typing_extensions."""
-    if hint in made if isinstance(hint, type) else False:
+    if isinstance(hint, type) and hint in made:
         return made[hint]
     if typing.is_typeddict(hint) and type(hint).__module__ == "typing":
         twin = made[hint] = typing_extensions.TypedDict(hint.__name__, {})  # type: ignore[operator]

@@ -18,6 +18,7 @@ from draftcast.result import Result
 from draftcast.tools import Toolset
 from draftcast.tools.prompted import as_text
 from draftcast.usage import Usage
+from draftcast.values.replies import answer_of, fenced_blocks
 
 # In the order in which they run, so that each finds what it can reuse.
 NAMES = ("prompted", "few-shot", "constrained", "dccd", "draft", "auto", "mass", "vote")
@@ -26,7 +27,6 @@ _UNDERLYING: dict[str, Literal["constrained", "auto"]] = {
     "auto": "auto",
 }
 _SHOTS = 3
-_FENCED = re.compile(r"```\w*\n(.*?)```", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -169,8 +169,8 @@ def _turns(shots: list[Problem], problem: Problem, prompts: Prompts) -> list[dic
 
 def _read_reply(reply: Result[Any], constraint: Constraint[Any]) -> Result[Any]:
     """Read an unconstrained reply as a careful user would: past a thought, a fence or chat."""
-    text = reply.text.rpartition("</think>")[2].strip()
-    readings = [text, *(block.strip() for block in _FENCED.findall(text))]
+    text = answer_of(reply.text)
+    readings = [text, *(block.strip() for block in fenced_blocks(text))]
     if constraint.is_json:
         readings += re.findall(r"\{.*\}|\[.*\]", text, re.DOTALL)
     problem = "it was cut off"

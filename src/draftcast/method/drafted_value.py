@@ -6,15 +6,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from draftcast.constraints import Constraint, InvalidValueError, Scanner
+from draftcast.values.replies import answer_of, fenced_blocks
 
-_FENCED = re.compile(r"```\w*\n(.*?)```", re.DOTALL)
 _OPENING = re.compile(r'\{\s*"|\[')
 _MOST_OPENINGS = 200
-
-
-def answer_of(draft: str) -> str:
-    """What follows the thought, if there is one."""
-    return draft.rpartition("</think>")[2].strip()
 
 
 def json_values(text: str) -> Iterator[tuple[Any, str, bool]]:
@@ -38,7 +33,7 @@ def stated(draft: str, constraint: Constraint[Any]) -> list[str]:
         # A loose pattern would match a line of reasoning too.
         whole = [answer] if constraint.kind == "choice" else []
         return whole + [
-            text for block in _FENCED.findall(answer)[-1:] for text in (block.strip(), block)
+            text for block in fenced_blocks(answer)[-1:] for text in (block.strip(), block)
         ]
     last = list(json_values(answer))[-1:]
     return [

@@ -36,7 +36,6 @@ class Gate:
     def __init__(self, constraint: Constraint[Any], source: Source) -> None:
         self._constraint = constraint
         self._source = source
-        self._numbers = source.numbers
         self._has_several_numbers = len(set(NUMERAL.findall(source.text))) > 1
 
     def doubt(self, changed: list[Field], output: Output) -> Doubt | None:
@@ -63,7 +62,7 @@ class Gate:
             return False
         if field.is_label:
             return confidence < _CHOICE
-        if len(text.split()) >= PROSE_WORDS or field.value in ([], {}):
+        if len(text.split()) >= PROSE_WORDS:
             return False
         if self._is_new_quantity(text) and self._has_several_numbers:
             # It may be computed, and some models are all but sure of a wrong sum.
@@ -78,7 +77,7 @@ class Gate:
         return confidence < _NEW_TEXT
 
     def _has_new_number(self, text: str) -> bool:
-        return any(self._numbers.isdisjoint(numbers_in(n)) for n in NUMERAL.findall(text))
+        return any(self._source.numbers.isdisjoint(numbers_in(n)) for n in NUMERAL.findall(text))
 
     def _shows_working(self, text: str) -> bool:
         """Sums inside a string show that the model needs room to work."""

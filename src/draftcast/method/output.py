@@ -95,28 +95,25 @@ class Output:
         if not token.data and self._spans and self._spans[-1].end is None:
             self._spans[-1].end = start
         self._has_logprobs |= token.logprob is not None
+        chance = _chance(token)
         for span in self._scanner.empties[-2:] if self._scanner else []:
             if (span.end or 0) > start:  # This token chose to put nothing in it.
-                self._least[span.start] = _chance(token)
+                self._least[span.start] = chance
         if self._scanner and self._scanner.expects_key and self._scanner.in_string:
-            self._key_chance = min(self._key_chance, _chance(token))
+            self._key_chance = min(self._key_chance, chance)
         for span in self._spans[len(self._whole) :]:
             if self._scanner and span.start >= start:
                 # Where the model names the keys, a value is only as sure as its key.
-                objects = self._constraint.place(span.path[:-1]).shapes_of(Object)
-                is_named = (
-                    span.path
-                    and objects
-                    and all(span.path[-1] not in o.properties for o in objects)
-                )
-                self._least[span.start], self._key_chance = (
-                    self._key_chance if is_named else 1.0,
-                    1.0,
-                )
+                self._least[span.start] = self._key_chance if self._has_free_key(span) else 1.0
+                self._key_chance = 1.0
             if _CONTENT.search(self._data, max(start, span.start), span.end or len(self._data)):
-                self._least[span.start] = min(self._least.get(span.start, 1.0), _chance(token))
+                self._least[span.start] = min(self._least.get(span.start, 1.0), chance)
             if span.end is not None:
                 self._whole.append(self._read(span, self._confidence(span)))
+
+    def _has_free_key(self, span: Span) -> bool:
+        objects = self._constraint.place(span.path[:-1]).shapes_of(Object) if span.path else []
+        return bool(objects) and all(span.path[-1] not in shape.properties for shape in objects)
 
     def _confidence(self, span: Span) -> float | None:
         return self._least.get(span.start, 1.0) if self._has_logprobs else None

@@ -10,13 +10,14 @@ from draftcast.constraints.scanner import Path
 from draftcast.constraints.shapes import encode
 from draftcast.messages import CallResult, Messages, with_system
 from draftcast.method.draft import Draft
-from draftcast.method.drafted_value import answer_of, json_values
+from draftcast.method.drafted_value import json_values
 from draftcast.method.gate import CallGate, Gate
 from draftcast.method.questions import Questions
 from draftcast.method.run import Run
 from draftcast.method.task import Task
 from draftcast.prompts import Prompts, fill
 from draftcast.tools import Toolset
+from draftcast.values.replies import answer_of
 from draftcast.values.source import Source
 
 _WORD = r"[a-z0-9]+|[^\W_]"  # Some scripts put no blank between their own words and a name.
