@@ -24,7 +24,8 @@ def test_invoice():
 
 
 def test_tool_loop(small):
-    messages = tool_loop.main(small, draft_tokens=12, max_tokens=60, on_limit="close")
+    # Whether this model replies or copies our "..." is a near tie, and the checks refuse the dots.
+    messages = tool_loop.main(small, draft_tokens=12, max_tokens=60, on_limit="close", mend=False)
     assert [message["role"] for message in messages[:3]] == ["user", "assistant", "tool"]
     assert messages[2]["content"] in ("37", "412")
     assert isinstance(messages[-1]["content"], str)
