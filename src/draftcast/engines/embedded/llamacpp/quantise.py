@@ -31,8 +31,16 @@ QUANTISATIONS = {
 _TENSOR_LINE = re.compile(r"\[\s*\d+/\s*\d+\]")
 
 
-def quantise(source: Path, target: Path, name: str, on_tensor: Callable[[], None]) -> None:
+def quantise(
+    source: Path, target: Path, name: str, on_tensor: Callable[[], None], finer: str | None = None
+) -> None:
+    """Tensors whose names match the pattern `finer` get eight bits, whatever the others get."""
     params = llama_cpp.llama_model_quantize_default_params()
+    # The list ends at an empty entry.
+    overrides = (llama_cpp.llama_model_tensor_override * 2)()
+    if finer:
+        overrides[0].pattern, overrides[0].type = finer.encode(), llama_cpp.GGML_TYPE_Q8_0
+        params.tt_overrides = overrides
     params.ftype = QUANTISATIONS[name]
     params.max_buf_size = 1 << 28
     failures: list[str] = []

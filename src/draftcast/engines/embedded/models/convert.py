@@ -24,6 +24,8 @@ _F32 = gguf.GGMLQuantizationType.F32
 _TYPES = {"F32": _F32, "F16": gguf.GGMLQuantizationType.F16, "BF16": gguf.GGMLQuantizationType.BF16}
 # Four bits a weight cost small models much of their accuracy, and save them little time.
 _SMALL_MODEL = 1_000_000_000
+# These are a thirtieth of the weights, and at four bits cause a third of the error.
+_SENSITIVE = r"attn_[kv]\.weight"
 
 
 class Checkpoint:
@@ -63,6 +65,7 @@ def convert(checkpoint: Checkpoint, target: Path, quantisation: str | None) -> N
     """Write `target` whole or not at all. Of several processes, one does the work."""
     tensors = checkpoint.tensors()
     parameters = sum(math.prod(tensor.shape) for tensor in tensors.values())
+    finer = None if quantisation else _SENSITIVE
     quantisation = quantisation or ("Q8_0" if parameters < _SMALL_MODEL else "Q4_0")
     scratch = target.with_suffix(".partial")  # A fixed name, so that a killed run leaves one.
     try:
@@ -76,7 +79,7 @@ def convert(checkpoint: Checkpoint, target: Path, quantisation: str | None) -> N
                     bar = progress.add_task(f"Converting to {quantisation}", total=2 * len(tensors))
                     full, small = scratch / "full.gguf", scratch / "quantised.gguf"
                     _write(checkpoint, tensors, full, lambda: progress.advance(bar))
-                    quantise(full, small, quantisation, lambda: progress.advance(bar))
+                    quantise(full, small, quantisation, lambda: progress.advance(bar), finer)
                 small.replace(target)
             finally:
                 shutil.rmtree(scratch, ignore_errors=True)

@@ -16,7 +16,7 @@ from draftcast.errors import DraftcastError, EngineError, ModelError
 from draftcast.files import cache_folder
 
 # Raise this when the importer's output changes, so that old conversions are not used.
-_IMPORTER_VERSION = 1
+_IMPORTER_VERSION = 2
 _DEFAULT_GGUF = "Q4_K_M"
 _SETTINGS = ["config.json", "generation_config.json", "tokenizer*.json", "chat_template.jinja"]
 _PART = r"(?:-(\d{5})-of-(\d{5}))?\.gguf$"
