@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, TypedDict
 from pydantic import Field, InstanceOf
 
 from draftcast.declaring import Option, completed
+from draftcast.engines.protocol import Unsalted
 from draftcast.errors import InputError
 from draftcast.files import check_unicode
 from draftcast.prompts import Prompts
@@ -14,6 +15,7 @@ from draftcast.record import Candidate
 Method = Literal["auto", "dccd", "constrained"]
 Rule = Literal["vote", "mass"]
 Scorer = Callable[[Candidate[Any]], float]
+CacheSalt = Annotated[str, Field(min_length=1, max_length=128)]
 
 
 class Options(TypedDict, total=False):
@@ -68,6 +70,10 @@ class Options(TypedDict, total=False):
     ]
     draft: Annotated[str | None, Option("Project this draft of your own.", scope="call")]
     validation_context: Annotated[Any, Option("Passed to Pydantic's validators.", scope="python")]
+    cache_salt: Annotated[
+        CacheSalt | InstanceOf[Unsalted] | None,
+        Option("Only calls with the same salt share cached prompts.", scope="python"),
+    ]
     stop: Annotated[
         Sequence[Annotated[str, Field(min_length=1)]],
         Option("Strings that end a free generation.", (), "python"),

@@ -34,6 +34,10 @@ def serve(
     max_k: Annotated[int, Option(min=1, help="The most for n times k.")] = _LIMITS.candidates,
     max_budget: Annotated[int, Option(min=1, help="The most for a token budget.")] = _LIMITS.tokens,
     max_queue: Annotated[int, Option(min=1, help="Requests running or waiting.")] = _LIMITS.queue,
+    share_cache: Annotated[
+        bool,
+        Option("--share-cache", help="Clients trust one another: reuse any cached prefix."),
+    ] = False,
 ) -> None:
     """Serve the OpenAI API. The method's options are the defaults for requests."""
     import uvicorn
@@ -53,7 +57,7 @@ def serve(
         raise InputError(f"Cannot listen on {host}, port {port}: {error.strerror}.") from error
     hosts = [name.lower() for name in allow_host or []] if is_loopback(host) else None
     with listener, Generator(**models) as generator:
-        limits = Limits(max_body, max_k, max_budget, max_queue)
+        limits = Limits(max_body, max_k, max_budget, max_queue, share_cache)
         app = create_app(generator, options, limits, api_key=key, hosts=hosts)
         server = uvicorn.Server(uvicorn.Config(app, log_level="warning", ws="none"))
         # uvicorn drains and then raises the signal again, which would skip closing the models.

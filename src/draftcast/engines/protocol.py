@@ -1,6 +1,7 @@
 """The seam between the method and whatever runs a model."""
 
 import math
+import secrets
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
@@ -69,12 +70,25 @@ class Sampling:
 
 
 @dataclass(frozen=True)
+class Unsalted:
+    """One client's request that came with no salt. Others like it share only whole messages."""
+
+    key: str = field(default_factory=secrets.token_urlsafe)
+
+
+# Requests with equal salts share any prefix. None is the salt of callers who trust one another.
+Salt = str | Unsalted | None
+
+
+@dataclass(frozen=True)
 class Request:
     messages: Messages
     stage: Stage
     max_tokens: int
     sampling: Sampling = Sampling()
     session: int = 0  # Requests of one call share this number, and should share a cache.
+    salt: Salt = field(default=None, repr=False)
+    ends_in_excerpt: bool = False  # Whether the last message quotes only part of the caller's.
 
     @property
     def constraint(self) -> Constraint[Any] | None:

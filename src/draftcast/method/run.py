@@ -74,7 +74,8 @@ class Run:
 
     def request(self, messages: Messages, stage: Stage) -> Request:
         budget = self.options["draft_tokens" if isinstance(stage, Drafting) else "max_tokens"]
-        return Request(messages, stage, budget, self.sampling, self.session)
+        salt = self.options["cache_salt"]
+        return Request(messages, stage, budget, self.sampling, self.session, salt)
 
     async def stream(
         self, engine: Engine, request: Request

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, create_model
 from draftcast.constraints import Choice, Grammar, Regex
 from draftcast.declaring import declarations
 from draftcast.errors import InputError
-from draftcast.options import Options
+from draftcast.options import CacheSalt, Options
 from draftcast.tools import Tools
 
 Json = dict[str, Any]
@@ -84,6 +84,9 @@ class Common(Strict):
     parallel_tool_calls: bool | None = None
     structured_outputs: StructuredOutputs | None = None
     draftcast: ServedOptions | None = None
+    cache_salt: CacheSalt | None = Field(
+        None, description="A secret. Requests that have the same one share any cached prefix."
+    )
     top_logprobs: Annotated[int | None, only(0)] = None
     # These say nothing about the answer.
     user: str | None = None

@@ -9,6 +9,7 @@ from typing import Any
 from draftcast.concurrency import cancel_all
 from draftcast.constraints import Constraint, compile_constraint
 from draftcast.conversation import Prompt
+from draftcast.engines.protocol import Unsalted
 from draftcast.errors import InputError, OutputError, TruncatedError
 from draftcast.events import DraftText, OutputText
 from draftcast.generator import Generator
@@ -89,6 +90,7 @@ class Worker:
         asked = request.model_dump(include={"temperature", "top_p", "seed"})
         asked |= request.draftcast.model_dump() if request.draftcast else {}
         asked["max_tokens"] = work.max_tokens
+        asked["cache_salt"] = request.cache_salt or (None if limits.shares_cache else Unsalted())
         options = {**self.defaults, **{k: v for k, v in asked.items() if v is not None}}
         if work.output_type is None:
             options |= {"k": 1, "stop": work.stop}

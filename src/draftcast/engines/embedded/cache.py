@@ -8,6 +8,26 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from draftcast.engines.embedded.runtime import Runtime
+from draftcast.engines.protocol import Salt, Unsalted
+
+
+@dataclass(frozen=True)
+class Owner:
+    """Whose prompt it is. A hit shows in the counts and in the time, so a stranger who could
+    match part of a message could read it, one guessed token after another.
+    """
+
+    salt: Salt = None
+    message_ends: frozenset[int] = frozenset()  # In tokens; only an unsalted prompt needs them.
+
+    def may_share(self, other: "Owner", common: int) -> int:
+        """How many of the tokens that their prompts have in common."""
+        if self.salt == other.salt:
+            return common
+        if not (isinstance(self.salt, Unsalted) and isinstance(other.salt, Unsalted)):
+            return 0
+        ends = self.message_ends & other.message_ends
+        return max((end for end in ends if end <= common), default=0)
 
 
 @dataclass(eq=False)
@@ -17,6 +37,7 @@ class Slot:
     sequence: int
     tokens: list[int] = field(default_factory=list)
     cells: list[int] = field(default_factory=list)  # One id a token; forks share ids.
+    owner: Owner = field(default_factory=Owner)
     busy: bool = False
     released_at: float = 0.0
     held_until: float = 0.0
@@ -45,13 +66,14 @@ class PrefixCache:
     def free(self) -> int:
         return self._runtime.context - len(self._users)
 
-    def reusable(self, slot: Slot, tokens: list[int]) -> int:
+    def reusable(self, slot: Slot, tokens: list[int], owner: Owner) -> int:
         """How many of `tokens` need no reading. The last always does, for its logits."""
-        shared = min(common_prefix(slot.tokens, tokens), len(tokens) - 1)
+        common = min(common_prefix(slot.tokens, tokens), len(tokens) - 1)
+        shared = owner.may_share(slot.owner, common)
         return shared if self._runtime.can_trim or shared == len(slot.tokens) else 0
 
-    def best(self, tokens: list[int]) -> tuple[Slot, int]:
-        matches = ((slot, self.reusable(slot, tokens)) for slot in self.slots)
+    def best(self, tokens: list[int], owner: Owner) -> tuple[Slot, int]:
+        matches = ((slot, self.reusable(slot, tokens, owner)) for slot in self.slots)
         return max(matches, key=lambda match: (match[1], not match[0].busy, -len(match[0].tokens)))
 
     def room(self, source: Slot, shared: int) -> int:
@@ -59,7 +81,7 @@ class PrefixCache:
         kept = set(source.cells[:shared]).union(*(s.cells for s in self.slots if s.held))
         return self._runtime.context - len(kept)
 
-    def acquire(self, source: Slot, shared: int) -> Slot:
+    def acquire(self, source: Slot, shared: int, owner: Owner) -> Slot:
         """A slot holding the first `shared` tokens of `source`. One must be idle."""
         if not source.busy and shared == len(source.tokens):
             slot = source
@@ -70,7 +92,7 @@ class PrefixCache:
             self._runtime.fork(source.sequence, slot.sequence, shared)
             slot.tokens, slot.cells = source.tokens[:shared], source.cells[:shared]
             self._users.update(slot.cells)
-        slot.busy, slot.held_until = True, 0.0
+        slot.owner, slot.busy, slot.held_until = owner, True, 0.0
         return slot
 
     def release(self, slot: Slot, hold: float = 0.0) -> None:

@@ -11,6 +11,7 @@ from typing import NoReturn
 from jinja2 import TemplateError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
+from draftcast.engines.embedded.cache import common_prefix
 from draftcast.engines.embedded.vocabulary import Vocabulary
 from draftcast.errors import InputError, ModelError
 from draftcast.messages import Message, Part
@@ -76,6 +77,28 @@ class Chat:
         if self._vocabulary.adds_bos and bos is not None and tokens[:1] != [bos]:
             tokens.insert(0, bos)
         return tokens
+
+    def message_ends(
+        self, messages: Sequence[Message], prompt: list[int], *, think: bool, with_last: bool
+    ) -> frozenset[int]:
+        """The lengths at which `prompt` holds whole messages only.
+
+        No text can become a marker, so all that precedes one is whole. But many templates join
+        the system message to the user's with no marker between them.
+        """
+        ends = {end for end, token in enumerate(prompt, 1) if token in self._vocabulary.special}
+        if messages[0].role == "system":
+            head = self._before_user(messages[:1], think)
+            ends |= {len(head)} if prompt[: len(head)] == head else set()
+        if not with_last:
+            limit = common_prefix(prompt, self._before_user(messages[:-1], think))
+            ends = {end for end in ends if end <= limit}
+        return frozenset(ends)
+
+    def _before_user(self, messages: Sequence[Message], think: bool) -> list[int]:
+        """The tokens that stand before the user's next words, whatever those are."""
+        a, b = (self.prompt([*messages, Message.of("user", text)], think=think) for text in "a0")
+        return a[: common_prefix(a, b)]
 
     def _after_reply(self, messages: Sequence[Message], think: bool) -> str:
         """What the template writes after the last reply.

@@ -7,6 +7,7 @@ from typing import Any
 
 from draftcast.concurrency import from_any_thread
 from draftcast.constraints import Constraint, Mask
+from draftcast.engines.embedded.cache import Owner
 from draftcast.engines.embedded.chat import Chat, Transcript
 from draftcast.engines.embedded.decoding import Decoder
 from draftcast.engines.embedded.runtime import Runtime
@@ -19,6 +20,7 @@ from draftcast.engines.protocol import (
     Request,
     Rewind,
     Token,
+    Unsalted,
 )
 from draftcast.errors import PromptTooLongError
 from draftcast.files import whole_characters
@@ -48,7 +50,7 @@ class EmbeddedEngine:
         events: asyncio.Queue[Token | Rewind | BaseException | None] = asyncio.Queue()
         deliver = from_any_thread(events)
         # Tokenising and compiling can be slow, and must stall neither the loop nor the scheduler.
-        prompt, mask = await asyncio.to_thread(self._read, request)
+        prompt, owner, mask = await asyncio.to_thread(self._read, request)
         room = self._context - len(prompt)
         follow_up = request.stage.follow_up_tokens if isinstance(request.stage, Drafting) else 0
         room -= min(follow_up, room // 2)
@@ -59,6 +61,7 @@ class EmbeddedEngine:
             decoder.run(),
             decoder.propose,
             deliver,
+            owner,
             is_follow_up=any(message.state for message in request.messages),
             expects_follow_up=follow_up > 0,
         )
@@ -82,7 +85,7 @@ class EmbeddedEngine:
             state=Transcript(self._chat, prompt + writer.ids, len(prompt)),
         )
 
-    def _read(self, request: Request) -> tuple[list[int], Mask | None]:
+    def _read(self, request: Request) -> tuple[list[int], Owner, Mask | None]:
         characters = sum(len(message.text) for message in request.messages)
         if characters > self._context * self._vocabulary.longest_piece:
             raise self._too_long(f"{characters:,} characters")
@@ -90,13 +93,21 @@ class EmbeddedEngine:
         prompt = self._chat.prompt(request.messages, think=constraint is None)
         if len(prompt) >= self._context:
             raise self._too_long(f"{len(prompt):,} tokens")
-        return prompt, self._mask(constraint.grammar).restart() if constraint else None
+        mask = self._mask(constraint.grammar).restart() if constraint else None
+        return prompt, self._owner(request, prompt), mask
+
+    def _owner(self, request: Request, prompt: list[int]) -> Owner:
+        if not isinstance(request.salt, Unsalted):
+            return Owner(request.salt)
+        think, with_last = request.constraint is None, not request.ends_in_excerpt
+        ends = self._chat.message_ends(request.messages, prompt, think=think, with_last=with_last)
+        return Owner(request.salt, ends)
 
     def _too_long(self, size: str) -> PromptTooLongError:
         return PromptTooLongError(
             f"The prompt is too long: with its instructions it has {size}, and the context holds "
-            f"{self._context:,} tokens, answer included. Shorten it, or raise `context` if the "
-            "model allows more."
+            f"{self._context:,} tokens, answer included. Shorten it, or raise `context` "
+            "(--context) if the model allows more."
         )
 
     def close(self) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Generator
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
-from draftcast.engines.embedded.cache import PrefixCache, Slot, common_prefix
+from draftcast.engines.embedded.cache import Owner, PrefixCache, Slot, common_prefix
 from draftcast.engines.embedded.passes import TILE, Guess
 from draftcast.engines.embedded.runtime import Feed, Logits, Runtime
 from draftcast.errors import EngineError
@@ -33,6 +33,7 @@ class Job:
     steps: Generator[list[int], Logits, None]
     propose: Callable[[], list[Guess]]
     on_done: Callable[[BaseException | None], None]
+    owner: Owner
     is_follow_up: bool = False
     expects_follow_up: bool = False
     cached_tokens: int = 0
@@ -116,10 +117,10 @@ class Scheduler:
             slots = self._runtime.sequences // (1 if job.is_follow_up else 2)
             if len(self._running) >= slots:
                 return
-            source, shared = self._cache.best(job.wanted)
+            source, shared = self._cache.best(job.wanted, job.owner)
             if self._is_being_read(job, shared) or not self._fits(job, source, shared):
                 return
-            self._running[job] = self._cache.acquire(source, shared)
+            self._running[job] = self._cache.acquire(source, shared, job.owner)
             self._waiting.popleft()
             job.cached_tokens = min(job.cached_tokens, shared)
 
@@ -128,7 +129,7 @@ class Scheduler:
         if not self._runtime.can_trim:
             return False
         for other in self._running:
-            common = common_prefix(other.prompt, job.prompt[:-1])
+            common = job.owner.may_share(other.owner, common_prefix(other.prompt, job.prompt[:-1]))
             if common > shared and common >= min(shared + _WORTH_SHARING, len(job.prompt) - 1):
                 return True
         return False
@@ -162,7 +163,7 @@ class Scheduler:
         """
         unread = {}
         for job, slot in self._running.items():
-            self._cache.trim(slot, self._cache.reusable(slot, job.wanted))
+            self._cache.trim(slot, self._cache.reusable(slot, job.wanted, job.owner))
             unread[job] = len(job.wanted) - len(slot.tokens)
         decoding = [job for job in unread if unread[job] <= TILE]
         reading = [job for job in unread if unread[job] > TILE]

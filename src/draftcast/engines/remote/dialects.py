@@ -13,7 +13,7 @@ from draftcast.constraints.gbnf import is_gbnf
 from draftcast.constraints.patterns import without_assertions
 from draftcast.constraints.schema.portable import Schema, is_strict, to_schema
 from draftcast.constraints.shapes import Literals, Object, Value, encode
-from draftcast.engines.protocol import Prefill, Request
+from draftcast.engines.protocol import Prefill, Request, Unsalted
 from draftcast.errors import ConstraintError
 
 Body = dict[str, Any]
@@ -81,6 +81,10 @@ class OpenAI:
         body |= {} if request.sampling.top_p == 1 else {"top_p": request.sampling.top_p}
         return body | ({"logprobs": True} if request.constraint else {})
 
+    def isolation(self, request: Request) -> Body:
+        """The fields that keep a request with a salt from what others have left in the cache."""
+        return {}
+
     def read(self, chunk: Body) -> Delta:
         choice = (chunk.get("choices") or [{}])[0]
         delta, usage = choice.get("delta") or {}, chunk.get("usage") or {}
@@ -100,7 +104,19 @@ class OpenAI:
         return Prefill(usage["prompt_tokens"], cached) if usage.get("prompt_tokens") else None
 
 
+class Draftcast(OpenAI):
+    """Another `draftcast serve`, which itself keeps unsalted requests apart."""
+
+    def isolation(self, request: Request) -> Body:
+        return {"cache_salt": request.salt} if isinstance(request.salt, str) else {}
+
+
 class _OpenEngine(OpenAI):
+    def isolation(self, request: Request) -> Body:
+        # One salt covers the whole prompt, so an unsalted request can share none of it.
+        salt = request.salt
+        return {"cache_salt": salt.key if isinstance(salt, Unsalted) else salt}
+
     def body(self, request: Request, context: int | None) -> Body:
         # A model's own sampling defaults would apply where ours are left out.
         body = super().body(request, context)
@@ -151,6 +167,10 @@ class LlamaServer(_OpenEngine):
 
     def body(self, request: Request, context: int | None) -> Body:
         return super().body(request, context) | {"top_k": 0, "timings_per_token": True}
+
+    def isolation(self, request: Request) -> Body:
+        # It knows no salt. A follow-up finds its own call's prompt, which no stranger's can better.
+        return {"cache_prompt": any(message.state is self for message in request.messages)}
 
     def _prefill(self, chunk: Body) -> Prefill | None:
         match chunk:

@@ -4,7 +4,7 @@ from contextlib import suppress
 from typing import Any
 
 from draftcast.engines.remote.connection import Connection
-from draftcast.engines.remote.dialects import DIALECTS, OpenAI
+from draftcast.engines.remote.dialects import DIALECTS, Draftcast, OpenAI
 from draftcast.errors import InputError, ModelError
 
 _OWNERS = {"vllm": "vllm", "sglang": "sglang", "llamacpp": "llama-server"}
@@ -33,7 +33,10 @@ async def discover(
             (model,) = served
         elif engine != "openai":
             raise ModelError(f"{connection.url} does not serve {model!r}. It serves: {names}.")
-    return DIALECTS[engine], model, (served.get(model, {}).get("meta") or {}).get("n_params")
+    entry = served.get(model, {})
+    is_ours = engine == "openai" and entry.get("owned_by") == "draftcast"
+    dialect = Draftcast() if is_ours else DIALECTS[engine]
+    return dialect, model, (entry.get("meta") or {}).get("n_params")
 
 
 async def _recognise(connection: Connection, served: dict[str, Any]) -> str:

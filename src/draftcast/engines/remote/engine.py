@@ -97,13 +97,15 @@ class RemoteEngine:
                 yield reply.end_token()
                 if request.needs_tax and self._dialect.can_score:
                     async with self._gate:
-                        tokens = await score(self._connection, self.profile.model, reply, headers)
+                        tokens = await score(
+                            self._connection, self._address(request), reply, headers
+                        )
                     yield Rewind(0)  # The same tokens again, now with their feasible mass.
                     for token in tokens:
                         yield token
         except (LookupError, TypeError, AttributeError) as error:
             raise EngineError(f"The server's reply has an unexpected shape: {error!r}.") from error
-        yield Generation(text, tuple(tokens), finish, written=reply.written)
+        yield Generation(text, tuple(tokens), finish, state=self._dialect, written=reply.written)
 
     async def _chunks(
         self, request: Request, headers: dict[str, str]
@@ -139,7 +141,7 @@ class RemoteEngine:
     def _body(self, request: Request, is_budgeted: bool, refused: set[str]) -> Body:
         body = self._dialect.body(request, self._context)
         body |= self._format(request.constraint).fields if request.constraint else {}
-        body |= {"model": self.profile.model, "messages": list(map(_turn, request.messages))}
+        body |= self._address(request) | {"messages": list(map(_turn, request.messages))}
         if request.constraint and (path := self._format(request.constraint).path):
             # The model must know of the wrapping, which an API may not show it or enforce.
             body["messages"][-1]["content"] += f', inside JSON of this form: {{"{path[0]}": ...}}'
@@ -148,6 +150,11 @@ class RemoteEngine:
         elif "max_tokens" in refused:
             body["max_completion_tokens"] = request.max_tokens
         return {name: value for name, value in body.items() if name not in refused}
+
+    def _address(self, request: Request) -> Body:
+        """Which model, and whose part of its cache."""
+        isolation = {} if request.salt is None else self._dialect.isolation(request)
+        return {"model": self.profile.model} | isolation
 
     def _note_logprobs(self, request: Request, reply: StreamedReply) -> None:
         """Spares `auto` further attempts that it could not judge."""

@@ -32,7 +32,10 @@ class StreamedReply:
 
     def add(self, delta: Delta) -> Iterator[Token]:
         self._finish = delta.finish or self._finish
-        self.prefill = delta.prefill or self.prefill
+        if delta.prefill:
+            # A server may ignore the salt, and its count would then tell of others' prompts.
+            is_trusted = self._request.salt is None
+            self.prefill = delta.prefill if is_trusted else Prefill(delta.prefill.prompt_tokens, 0)
         self.written = delta.written or self.written
         self.token_ids += delta.token_ids
         self._unplaced += delta.logprobs

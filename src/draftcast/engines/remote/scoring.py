@@ -17,12 +17,16 @@ _ROUNDING = 0.02
 
 
 async def score(
-    connection: Connection, model: str, reply: StreamedReply, headers: Mapping[str, str]
+    connection: Connection,
+    fields: Mapping[str, object],
+    reply: StreamedReply,
+    headers: Mapping[str, str],
 ) -> list[Token]:
+    """`fields` name the model, and the salt if there is one."""
     ids, count = reply.token_ids, sum(reply.steps)
     if not reply.prefill or len(ids) != reply.prefill.prompt_tokens + count:
         raise EngineError("vLLM did not give an id and a log-probability for each token.")
-    body = {"model": model, "prompt": ids, "max_tokens": 1, "prompt_logprobs": 1}
+    body = {**fields, "prompt": ids, "max_tokens": 1, "prompt_logprobs": 1}
     scored = await connection.post(f"{connection.api}/completions", body, headers)
     positions = zip(ids[-count:], scored["choices"][0]["prompt_logprobs"][-count:], strict=True)
     tokens = []
