@@ -7,7 +7,7 @@ from collections.abc import AsyncGenerator, Iterable
 from contextlib import ExitStack, aclosing
 from typing import Any, Self, TypeVar, Unpack, overload
 
-from draftcast.concurrency import Bridge, cancel_all, map_in_order
+from draftcast.concurrency import Bridges, Process, cancel_all, map_in_order
 from draftcast.constraints import Constraint, OutputSpec, compile_constraint
 from draftcast.conversation import Prompt, read_conversation
 from draftcast.errors import DraftcastError, InputError
@@ -36,12 +36,12 @@ class Generator:
         self, model: object = None, *, projector: object = None, **options: Unpack[ModelOptions]
     ) -> None:
         with ExitStack() as resources:
-            self._bridge = Bridge()
-            resources.callback(self._bridge.close)
+            self._process, self._bridges = Process(), Bridges()
+            resources.callback(self._bridges.close)
             self.drafter, self.projector = load_pair(model, projector, options, resources)
             self._runs: set[Run] = set()
             # Also at exit: a thread left inside llama.cpp would crash the interpreter.
-            self._close = weakref.finalize(self, resources.pop_all().close)
+            self._close = weakref.finalize(self, _release, resources.pop_all(), self._process)
 
     def close(self) -> None:
         """Free the models. Calls in flight fail with `EngineError`."""
@@ -157,7 +157,8 @@ class Generator:
     ) -> Result[Any]:
         """A valid value of `output_type` for a prompt or chat messages, or a `DraftcastError`."""
         self._check_open()
-        return self._bridge.run(self.agenerate(prompt, output_type, **options))
+        with self._bridges.borrow() as bridge:
+            return bridge.run(self.agenerate(prompt, output_type, **options))
 
     @overload
     def stream(
@@ -172,7 +173,8 @@ class Generator:
     ) -> typing.Generator[Event | Result[Any], None, None]:
         """As `astream`. Leaving the loop early cancels the work."""
         self._check_open()
-        yield from self._bridge.iterate(self.astream(prompt, output_type, **options))
+        with self._bridges.borrow() as bridge:
+            yield from bridge.iterate(self.astream(prompt, output_type, **options))
 
     @overload
     def batch(
@@ -204,9 +206,8 @@ class Generator:
         self._check_open()
         # Read here: a database cursor, say, may only be used on the caller's thread.
         inputs = inputs if isinstance(inputs, str) else list(inputs)
-        return self._bridge.run(
-            self.abatch(inputs, output_type, concurrency=concurrency, **options)
-        )
+        with self._bridges.borrow() as bridge:
+            return bridge.run(self.abatch(inputs, output_type, concurrency=concurrency, **options))
 
     async def acheck(self, output_type: object, **options: Unpack[Options]) -> None:
         """Raise the `InputError` that a call with any prompt would raise. Generates nothing."""
@@ -214,8 +215,14 @@ class Generator:
         await check(self.projector, await _compile(output_type), read_options(options))
 
     def _check_open(self) -> None:
+        self._process.check()
         if not self._close.alive:
             raise InputError("The generator is closed.")
+
+
+def _release(resources: ExitStack, process: Process) -> None:
+    if process.is_current:
+        resources.close()
 
 
 async def _compile(output_type: object) -> Constraint[Any] | None:

@@ -1,12 +1,14 @@
 """Picks the engine for a model. Each engine's heavy imports wait until it is wanted."""
 
 import os
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from typing import Annotated, Any, TypedDict, Unpack, cast
 from urllib.parse import urlsplit
 
 from pydantic import Field
 
+from draftcast.concurrency import Process
 from draftcast.declaring import Option, completed, declarations
 from draftcast.engines.protocol import Engine, Profile
 from draftcast.errors import InputError, missing_extra
@@ -18,6 +20,7 @@ REMOTE_ENGINES = ("vllm", "sglang", "llama-server", "ollama", "openai")
 KEY_VARIABLE, PROJECTOR_KEY_VARIABLE = "DRAFTCAST_API_KEY", "DRAFTCAST_PROJECTOR_API_KEY"
 _ENGINES = ", ".join(LOCAL_ENGINES + REMOTE_ENGINES)
 _POSITIVE = Field(gt=0)
+_IMPORTER = Process()
 
 
 class EngineOptions(TypedDict, total=False):
@@ -71,7 +74,12 @@ def load_engine(model: object = None, **options: Unpack[EngineOptions]) -> Engin
             replicas=options["replicas"],
         )
     if engine == "transformers" or options["tokenizer"] is not None:
-        return _load_transformers(name or model or DEFAULT_MODEL, options)
+        source = name or model or DEFAULT_MODEL
+        if _IMPORTER.is_current:
+            return _load_transformers(source, options)
+        # The thread that forked still counts on the parent's OpenMP team, and would wait for it.
+        with ThreadPoolExecutor(1) as fresh:
+            return fresh.submit(_load_transformers, source, options).result()
     if options["device"]:
         raise InputError("`device` is for the transformers engine; llama.cpp uses its build's.")
     return _load_llamacpp(DEFAULT_MODEL if name is None else name, context, options["threads"])
@@ -83,23 +91,31 @@ def load_pair(
     """The drafter and the projector, which may be one. `resources` closes what is loaded here."""
 
     def load(source: object, own: EngineOptions) -> Engine:
-        if isinstance(getattr(source, "profile", None), Profile):
+        if _is_engine(source):
             return cast(Engine, source)
         return resources.enter_context(closing(load_engine(source, **own)))
 
-    options = completed(ModelOptions, options)
+    options, defaults = completed(ModelOptions, options), completed(ModelOptions, {})
+    is_elsewhere = options["projector_engine"] or options["projector_base_url"]
+    if _is_engine(model) and (_is_engine(projector) or not (projector or is_elsewhere)):
+        unused = [f"`{name}`" for name, value in options.items() if value != defaults[name]]
+        if unused:
+            raise InputError(f"The engine is loaded: give {', '.join(unused)} to `load_engine`.")
     projecting = _projector_options(options)
     drafting: Any = {name: dict(options)[name] for name in declarations(EngineOptions)}
     if projecting["engine"] == "transformers" != options["engine"]:
         drafting["device"] = None  # It was meant for the projector.
     drafter = load(model, drafting)
-    is_elsewhere = options["projector_engine"] or options["projector_base_url"]
     is_same = projector is None or (projector == model and not options["base_url"])
     if is_same and not is_elsewhere:
         return drafter, drafter
     if projector is None and not (options["base_url"] or projecting.get("base_url")):
         projector = model  # The same model on another local engine.
     return drafter, load(projector, projecting)
+
+
+def _is_engine(source: object) -> bool:
+    return isinstance(getattr(source, "profile", None), Profile)
 
 
 def _projector_options(options: ModelOptions) -> EngineOptions:
@@ -137,7 +153,7 @@ def _check_engine(options: EngineOptions) -> None:
         raise InputError(f"There is no engine {engine!r}. The engines are: {_ENGINES}.")
     if engine and (engine in REMOTE_ENGINES) != bool(options["base_url"]):
         needs = "needs a" if engine in REMOTE_ENGINES else "runs in this process, and takes no"
-        raise InputError(f"The engine {engine} {needs} base URL.")
+        raise InputError(f"The engine {engine} {needs} base URL (--base-url).")
 
 
 def _load_llamacpp(model: str, context: int | None, threads: int | None) -> Engine:

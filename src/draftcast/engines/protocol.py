@@ -170,4 +170,7 @@ class Engine(Protocol):
     async def prepare(self, constraint: Constraint[Any]) -> None:
         """Raise `ConstraintError` now, before any draft, if the constraint cannot be enforced."""
 
+    async def check_health(self) -> None:
+        """Raise `EngineError` if no request could be served now."""
+
     def close(self) -> None: ...

@@ -2,10 +2,11 @@
 
 import asyncio
 from collections.abc import AsyncGenerator
+from contextlib import aclosing
 from functools import lru_cache
 from typing import Any
 
-from draftcast.concurrency import from_any_thread
+from draftcast.concurrency import Process, from_any_thread
 from draftcast.constraints import Constraint, Mask
 from draftcast.engines.embedded.cache import Owner
 from draftcast.engines.embedded.chat import Chat, Transcript
@@ -13,6 +14,7 @@ from draftcast.engines.embedded.decoding import Decoder
 from draftcast.engines.embedded.runtime import Runtime
 from draftcast.engines.embedded.scheduler import Job, Scheduler
 from draftcast.engines.protocol import (
+    Answering,
     Drafting,
     EngineEvent,
     Generation,
@@ -24,8 +26,10 @@ from draftcast.engines.protocol import (
 )
 from draftcast.errors import PromptTooLongError
 from draftcast.files import whole_characters
+from draftcast.messages import Message
 
 _CACHED_MASKS = 32
+_PROBE = Request((Message.of("user", "Hello."),), Answering(), 1)
 
 
 class EmbeddedEngine:
@@ -42,11 +46,21 @@ class EmbeddedEngine:
             raise
         self._mask = lru_cache(_CACHED_MASKS)(lambda text: Mask(text, vocabulary.mask_tokenizer))
         self.scheduler = Scheduler(runtime)
+        self._process = Process()
 
     async def prepare(self, constraint: Constraint[Any]) -> None:
+        self._process.check()
         await asyncio.to_thread(self._mask, constraint.grammar)
 
+    async def check_health(self) -> None:
+        self.scheduler.check()
+        if self.scheduler.has_failed:  # The fault may have been that request's, or may last.
+            async with aclosing(self.generate(_PROBE)) as events:
+                async for _ in events:
+                    pass
+
     async def generate(self, request: Request) -> AsyncGenerator[EngineEvent, None]:
+        self._process.check()
         events: asyncio.Queue[Token | Rewind | BaseException | None] = asyncio.Queue()
         deliver = from_any_thread(events)
         # Tokenising and compiling can be slow, and must stall neither the loop nor the scheduler.
@@ -111,4 +125,5 @@ class EmbeddedEngine:
         )
 
     def close(self) -> None:
-        self.scheduler.close()
+        if self._process.is_current:
+            self.scheduler.close()

@@ -1,6 +1,7 @@
 """Continuous batching: one thread feeds every running job through shared forward passes."""
 
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Generator
 from dataclasses import dataclass, field, replace
@@ -18,6 +19,8 @@ _HEADROOM = 256
 _HOLD = 0.5
 # A job waits for another to read their common prefix if that saves this many tokens.
 _WORTH_SHARING = 8
+# Seconds in one pass after which the engine is taken to be stuck.
+_STUCK = 600
 
 
 @dataclass(eq=False)
@@ -38,6 +41,7 @@ class Job:
     expects_follow_up: bool = False
     cached_tokens: int = 0
     cancelled: bool = False
+    runs_alone: bool = False  # It was in a pass that failed, and may be the cause.
     rested_at: int = 0  # The last pass that it sat out.
     wanted: list[int] = field(default_factory=list)
 
@@ -54,6 +58,8 @@ class Scheduler:
         self._arrived: list[Job] = []
         self._closed = False
         self._passes = 0
+        self._busy_since: float | None = None
+        self.has_failed = False  # Whether the last pass did.
         # Only the scheduler's thread changes these two.
         self._waiting: deque[Job] = deque()
         self._running: dict[Job, Slot] = {}  # Oldest first.
@@ -75,6 +81,13 @@ class Scheduler:
             self._arrived.append(job)
             self._changed.notify()
 
+    def check(self) -> None:
+        since = self._busy_since
+        if self._closed:
+            raise EngineError("The engine is closed.")
+        if since is not None and time.monotonic() - since > _STUCK:
+            raise EngineError(f"The model has been in one pass for over {_STUCK} seconds.")
+
     def close(self) -> None:
         with self._changed:
             self._closed = True
@@ -83,15 +96,25 @@ class Scheduler:
             self._thread.join()
 
     def _serve(self) -> None:
-        while self._take_arrivals():
-            try:
-                self._drop_cancelled()
-                self._admit()
-                if self._running:
-                    self._step()
-            except Exception as error:
-                self._fail_all(EngineError(f"The model failed: {error}"))
-        self._fail_all(EngineError("The engine was closed during the request."))
+        cause = "The engine was closed during the request."
+        try:
+            while self._take_arrivals():
+                self._busy_since = time.monotonic()
+                try:
+                    self._drop_cancelled()
+                    self._admit()
+                    if self._running:
+                        self._step()
+                except BaseException as error:  # A panic in Rust is no Exception.
+                    self._recover(EngineError(f"The model failed: {error}"))
+                self._busy_since = None
+        except BaseException as error:
+            cause = f"The engine has died, and must be loaded again: {error}"
+        with self._changed:
+            self._closed = True
+        for job in (*self._running, *self._waiting, *self._arrived):
+            job.on_done(EngineError(cause))
+        self._running, self._waiting, self._arrived = {}, deque(), []
         self._runtime.close()
 
     def _take_arrivals(self) -> bool:
@@ -115,6 +138,8 @@ class Scheduler:
             job = self._waiting[0]
             # Half of the slots are left for finished drafts and the projections that follow them.
             slots = self._runtime.sequences // (1 if job.is_follow_up else 2)
+            if job.runs_alone or any(other.runs_alone for other in self._running):
+                slots = 1
             if len(self._running) >= slots:
                 return
             source, shared = self._cache.best(job.wanted, job.owner)
@@ -153,6 +178,7 @@ class Scheduler:
         for job, feed in feeds.items():
             self._cache.extend(self._running[job], feed.tokens)
         rows = iter(self._runtime.forward(list(feeds.values())))
+        self.has_failed = False
         for job, feed in feeds.items():
             self._advance(job, list(islice(rows, feed.rows)))
 
@@ -223,19 +249,26 @@ class Scheduler:
             pass
         except Exception as error:
             outcome = error
+        except BaseException as error:  # Raised in the caller's task, it would end their loop.
+            outcome = EngineError(f"Decoding failed: {error}")
         self._cache.trim(slot, len(job.wanted))  # Guesses that went past the end.
         self._cache.release(self._running.pop(job), _HOLD if job.expects_follow_up else 0.0)
         job.on_done(outcome)
 
-    def _fail_all(self, error: EngineError) -> None:
-        jobs = [*self._running, *self._waiting]
+    def _recover(self, error: EngineError) -> None:
+        """Only a job that fails alone is to blame. Those that failed together try again singly."""
+        self.has_failed = True
         for slot in self._running.values():
             self._cache.trim(slot, 0)  # A failed pass may have written only part of its tokens.
             self._cache.release(slot)
+        jobs = list(self._running) or [self._waiting.popleft()]
         self._running.clear()
-        self._waiting.clear()
-        for job in jobs:
-            job.on_done(error)
+        if len(jobs) == 1:
+            jobs[0].on_done(error)
+            return
+        for job in reversed(jobs):
+            job.runs_alone = True
+            self._waiting.appendleft(job)
 
 
 def _size(feeds: dict[Job, Feed]) -> int:

@@ -1,12 +1,15 @@
 """HTTP to one server. The `openai` client gives time-outs, back-off and `Retry-After`."""
 
 import json
+import os
 import re
+import socket
 from collections.abc import AsyncGenerator, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 from urllib.parse import urlsplit
 
+import aiohttp
 import httpx2
 import openai
 
@@ -15,6 +18,7 @@ from draftcast.errors import DraftcastError, EngineError, InputError, ModelError
 MAX_IN_FLIGHT = 512
 _RETRIES = 3
 _CONNECT_SECONDS = 10
+_HEALTH_SECONDS = 5
 _HEADERS = re.compile(r"host|accept.*|content-.*|connection|user-agent|x-data-parallel-rank")
 _OVERFLOW = re.compile(
     r"context[ _](?:length|size|window)|model[ _]len|(?:prompt|input).{0,40}too long", re.I
@@ -46,6 +50,7 @@ class Connection:
         path = parts.path.rstrip("/") or "/v1"
         self.api = "/v1" if path.endswith("/v1") else ""
         self.url = f"{parts.scheme}://{parts.netloc}{path.removesuffix('/v1')}"
+        self._timeout = timeout
         self._client = openai.AsyncOpenAI(
             base_url=self.url,
             api_key="unused",
@@ -71,6 +76,15 @@ class Connection:
     async def get(self, path: str) -> Any:
         with self._errors():
             return await self._client.get(path, cast_to=object)
+
+    async def check(self, path: str) -> None:
+        """A refusal is an answer too: not every server or key allows the path."""
+        options: openai.RequestOptions = {"max_retries": 0, "timeout": _HEALTH_SECONDS}
+        with suppress(InputError), self._errors():
+            try:
+                await self._client.get(path, cast_to=bytes, options=options)
+            except openai.RateLimitError:
+                return
 
     async def post(self, path: str, body: object, headers: Mapping[str, str]) -> Any:
         with self._errors():
@@ -106,14 +120,34 @@ class Connection:
             yield
         except openai.APIStatusError as error:
             raise self._failure(error.status_code, error.body) from None
-        except (openai.APITimeoutError, httpx2.TimeoutException):
-            raise EngineError(f"{self.url} did not answer in time. Raise `timeout`?") from None
-        except (openai.APIConnectionError, httpx2.HTTPError):
-            raise EngineError(f"The connection to {self.url} failed or was dropped.") from None
+        except (openai.APIConnectionError, httpx2.HTTPError) as error:
+            raise EngineError(self._why_unreachable(error)) from None
         except openai.APIError as error:
             raise self._failure(500, error.body) from None
         except (json.JSONDecodeError, UnicodeDecodeError, AttributeError):
             raise EngineError(f"{self.url} sent a reply that is not a JSON object.") from None
+
+    def _why_unreachable(self, error: BaseException) -> str:
+        """The client calls most faults of a connection time-outs; aiohttp's error is the truth."""
+        while error.__cause__ and not isinstance(error, aiohttp.ClientError):
+            error = error.__cause__
+        failed = f"Cannot connect to {self.url}"
+        match error:
+            case aiohttp.ClientSSLError():
+                return f"{failed}: TLS failed. Check its scheme and certificate. {error.os_error}"
+            case aiohttp.ClientConnectorError(os_error=socket.gaierror()):
+                return f"{failed}: the host's name was not found. Check the base URL."
+            case aiohttp.ClientConnectorError(errno=code):
+                cause = os.strerror(code).lower() if code else "no address answered"
+                return f"{failed}: {cause}. Check that the server is running, and the base URL."
+            case aiohttp.ConnectionTimeoutError():
+                return f"{failed}: it took no connection in time. Check the base URL and firewall."
+            case TimeoutError() | httpx2.TimeoutException():
+                return (
+                    f"{self.url} did not answer in time: it was silent for {self._timeout:g} "
+                    "seconds. If it is only slow, raise `timeout` (--timeout)."
+                )
+        return f"{self.url} dropped the connection. Its log may say why."
 
     def _failure(self, status: int, body: object) -> DraftcastError:
         while isinstance(body, dict) and (inner := body.get("error") or body.get("message")):

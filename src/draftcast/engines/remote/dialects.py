@@ -50,6 +50,9 @@ class OpenAI:
     def path(self, api: str) -> str:
         return f"{api}/chat/completions"
 
+    def health_path(self, api: str) -> str:
+        return f"{api}/models"
+
     def format(self, constraint: Constraint[Any]) -> Format:
         root = self._shapes(constraint)
         is_object = len(root.options) == 1 and isinstance(root.options[0], Object)
@@ -107,11 +110,17 @@ class OpenAI:
 class Draftcast(OpenAI):
     """Another `draftcast serve`, which itself keeps unsalted requests apart."""
 
+    def health_path(self, api: str) -> str:
+        return "/health"
+
     def isolation(self, request: Request) -> Body:
         return {"cache_salt": request.salt} if isinstance(request.salt, str) else {}
 
 
 class _OpenEngine(OpenAI):
+    def health_path(self, api: str) -> str:
+        return "/health"
+
     def isolation(self, request: Request) -> Body:
         # One salt covers the whole prompt, so an unsalted request can share none of it.
         salt = request.salt

@@ -2,25 +2,36 @@
 
 import asyncio
 from collections.abc import AsyncGenerator
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
 from draftcast.concurrency import Bridge
-from draftcast.constraints import Constraint
+from draftcast.constraints import Choice, Constraint, compile_constraint
 from draftcast.constraints.limits import CACHED_CONSTRAINTS
 from draftcast.constraints.scanner import WORD
-from draftcast.engines.protocol import EngineEvent, Generation, Profile, Request, Rewind, Token
+from draftcast.engines.protocol import (
+    Answering,
+    EngineEvent,
+    Generation,
+    Profile,
+    Projecting,
+    Request,
+    Rewind,
+    Token,
+)
 from draftcast.engines.remote.connection import MAX_IN_FLIGHT, Connection, RefusedError
 from draftcast.engines.remote.dialects import Body, unwrap
 from draftcast.engines.remote.discovery import discover
 from draftcast.engines.remote.markers import spaced
 from draftcast.engines.remote.reply import StreamedReply
 from draftcast.engines.remote.scoring import score
-from draftcast.errors import EngineError, PromptTooLongError
+from draftcast.errors import DraftcastError, EngineError, PromptTooLongError
 from draftcast.messages import Message
 from draftcast.tools.prompted import as_text
+
+_PROBE_TOKENS = 16
 
 
 class RemoteEngine:
@@ -51,10 +62,16 @@ class RemoteEngine:
         self._replicas = replicas if self._dialect.has_ranks else None
         self._format = lru_cache(CACHED_CONSTRAINTS)(self._dialect.format)
         self._gate = asyncio.Semaphore(MAX_IN_FLIGHT)
-        self._refused: set[str] = set()
+        self._refused: set[str] = set()  # Fields that the server takes in no request.
+        self._is_in_doubt = False  # Whether there may be more of them.
+        self._has_shown_logprobs = False
 
     async def prepare(self, constraint: Constraint[Any]) -> None:
         await asyncio.to_thread(self._format, constraint)
+
+    async def check_health(self) -> None:
+        path = self._dialect.health_path(self._connection.api)
+        await self._bridge.wait(self._connection.check(path))
 
     def generate(self, request: Request) -> AsyncGenerator[EngineEvent, None]:
         if self._is_closed:
@@ -69,9 +86,13 @@ class RemoteEngine:
             if self._replicas
             else {}
         )
+        if self._is_in_doubt:
+            await self._learn_refusals()
+        # A temperature that the caller chose is always sent.
+        refused = self._refused - ({"temperature"} if request.sampling.temperature else set())
         reply, counted = StreamedReply(request), None
         try:
-            async with self._gate, aclosing(self._chunks(request, headers)) as chunks:
+            async with self._gate, aclosing(self._chunks(request, headers, refused)) as chunks:
                 async for chunk in chunks:
                     tokens = list(reply.add(self._dialect.read(chunk)))
                     if reply.prefill and reply.prefill != counted:
@@ -81,6 +102,7 @@ class RemoteEngine:
                         yield token
                     if reply.is_stuck:
                         break
+            self._is_in_doubt |= not refused <= self._refused
             finish, text = reply.finish(), reply.text.decode()
             tokens = reply.tokens
             if constraint and wrapping is not None:
@@ -107,20 +129,33 @@ class RemoteEngine:
             raise EngineError(f"The server's reply has an unexpected shape: {error!r}.") from error
         yield Generation(text, tuple(tokens), finish, state=self._dialect, written=reply.written)
 
+    async def _learn_refusals(self) -> None:
+        """A refusal may be about anything in a caller's request, so it must not change how
+        another's is sent. Only a request of our own shows what the server never takes.
+        """
+        self._is_in_doubt, refused = False, set(self._refused)
+        masked = Projecting(await asyncio.to_thread(compile_constraint, Choice("yes")))
+        with suppress(DraftcastError):
+            for stage in (Answering(), masked):  # Some APIs take only the first.
+                probe = Request((Message.of("user", "Say yes."),), stage, _PROBE_TOKENS)
+                async with self._gate, aclosing(self._chunks(probe, {}, refused)) as chunks:
+                    await anext(chunks, None)
+                self._refused |= refused
+
     async def _chunks(
-        self, request: Request, headers: dict[str, str]
+        self, request: Request, headers: dict[str, str], refused: set[str]
     ) -> AsyncGenerator[Body, None]:
-        """A refusal that names one of our own choices is answered by asking without it."""
+        """A refusal that names one of our own choices is answered by asking without it.
+
+        Those choices are added to `refused`.
+        """
         path, is_budgeted, has_begun = self._dialect.path(self._connection.api), True, False
-        # A temperature that the caller chose is always sent.
-        refused = self._refused - ({"temperature"} if request.sampling.temperature else set())
         while True:
             body = self._body(request, is_budgeted, refused)
             try:
                 async with aclosing(self._connection.stream(path, body, headers)) as chunks:
                     async for chunk in chunks:
-                        # Only success shows that the refusal was about these, not about a schema.
-                        has_begun, self._refused = True, self._refused | refused
+                        has_begun = True
                         yield chunk
                 return
             except PromptTooLongError:
@@ -134,7 +169,7 @@ class RemoteEngine:
                 )
                 named = {name for name in optional if name in str(error)}
                 named |= {"max_tokens"} if "max_completion_tokens" in str(error) else set()
-                if not named & body.keys():
+                if has_begun or not named & body.keys():
                     raise
                 refused |= named
 
@@ -157,15 +192,15 @@ class RemoteEngine:
         return {"model": self.profile.model} | isolation
 
     def _note_logprobs(self, request: Request, reply: StreamedReply) -> None:
-        """Spares `auto` further attempts that it could not judge."""
-        if request.constraint and self.profile.logprobs and reply.tokens and not any(reply.steps):
-            self.profile = replace(self.profile, logprobs=False)
+        """Spares `auto` further attempts that it could not judge, unless any reply has had them."""
+        if request.constraint and reply.tokens and not self._has_shown_logprobs:
+            self._has_shown_logprobs = any(reply.steps)
+            self.profile = replace(self.profile, logprobs=self._has_shown_logprobs)
 
     def close(self) -> None:
         if not self._is_closed:
             self._is_closed = True
-            self._bridge.run(self._connection.close())
-            self._bridge.close()
+            self._bridge.close(self._connection.close)
 
 
 def _turn(message: Message) -> dict[str, str]:

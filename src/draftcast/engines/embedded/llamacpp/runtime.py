@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import llama_cpp
@@ -26,9 +27,6 @@ from draftcast.engines.embedded.runtime import (
 from draftcast.engines.protocol import Profile
 from draftcast.errors import EngineError, ModelError
 
-# One thread runs the passes of all models. OpenMP keeps a team for each thread that has called it,
-# and once the teams outnumber the cores it sleeps at every barrier, which can halve the speed.
-_COMPUTER = ThreadPoolExecutor(1, "draftcast-llamacpp")
 _SAMPLED_BYTES = 1 << 16
 # These weights are repacked and multiplied with four tokens at a time; any left over go singly,
 # so three tokens take longer than four.
@@ -105,7 +103,7 @@ class LlamaCppRuntime:
         for row in rows:
             batch.logits[row] = True
         batch.n_tokens = size
-        _COMPUTER.submit(self._decode).result()
+        _computer(os.getpid()).submit(self._decode).result()
         shape = (len(self.vocabulary.pieces),)
         return [
             np.ctypeslib.as_array(llama_cpp.llama_get_logits_ith(self._handle, row), shape)
@@ -135,6 +133,16 @@ class LlamaCppRuntime:
         with self._lock:
             self._encode = None
             self._resources.close()
+
+
+@cache
+def _computer(process: int) -> ThreadPoolExecutor:
+    """One thread runs the passes of all the models in a process; a forked child needs its own.
+
+    OpenMP keeps a team for each thread that has called it, and once the teams outnumber the cores
+    it sleeps at every barrier, which can halve the speed.
+    """
+    return ThreadPoolExecutor(1, "draftcast-llamacpp")
 
 
 def _load_model(path: Path, on_gpu: bool) -> llama_cpp.llama_model_p:
