@@ -7,17 +7,16 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-import uvicorn
-
 from draftcast.server.app import create_app
 from draftcast.server.limits import Limits
+from draftcast.server.stopping import Server as OurServer
 from tests.conftest import eventually
 
 
 @contextmanager
 def serving(generator, defaults=None, limits=None, **options):
-    app = create_app(generator, defaults or {}, limits or Limits(), **options)
-    server = uvicorn.Server(uvicorn.Config(app, log_level="warning", ws="none"))
+    limits = limits or Limits()
+    server = OurServer(create_app(generator, defaults or {}, limits, **options), limits.grace)
     with socket.create_server(("127.0.0.1", 0), backlog=512) as listener:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}/v1"
         thread = threading.Thread(target=server.run, args=([listener],))
@@ -57,7 +56,8 @@ def stand_in(respond, owner="system", models=("m",)):
         def do_GET(self):
             server.headers.append(self.headers)
             listing = {"data": [{"id": name, "owned_by": owner} for name in models]}
-            self.reply(Status(200, listing) if self.path == "/v1/models" else Status(404, {}))
+            routes = {"/v1/models": Status(200, listing), "/health": Status(server.health, {})}
+            self.reply(routes.get(self.path, Status(404, {})))
 
         def do_POST(self):
             body = json.loads(self.rfile.read(int(self.headers["content-length"])))
@@ -90,6 +90,7 @@ def stand_in(respond, owner="system", models=("m",)):
 
     with Server(("127.0.0.1", 0), Handler) as server:
         server.url, server.bodies, server.headers = f"http://127.0.0.1:{server.server_port}", [], []
+        server.health = 200
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:
             yield server

@@ -1,13 +1,20 @@
-"""How an option is declared. The library, the command, the server and `eval` all read this."""
+"""How an option is declared and checked, for the library, the command, the server and `eval`."""
 
-from collections.abc import Mapping
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from functools import cache
+from itertools import islice
 from typing import Any, Literal, get_args, get_type_hints
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError, create_model
 
 from draftcast.errors import InputError
+
+_MOST_READ, _MOST_SHOWN = 100, 20  # Of the mistakes in one call.
+_LONGEST_NAME = 80
 
 
 @dataclass(frozen=True)
@@ -55,8 +62,53 @@ def completed(options: type, given: Mapping[str, Any]) -> Any:
     try:
         return dict(_validator(options).validate_python(dict(given)))
     except ValidationError as error:
-        problem = error.errors()[0]
-        name, cause = problem["loc"][0], problem["msg"]
-        if problem["type"] == "extra_forbidden":
-            raise InputError(f"There is no option `{name}`.") from None
-        raise InputError(f"Bad option `{name}`: {cause}.") from None
+        names = list(declarations(options))
+        sentences = [
+            f"Bad option `{path}`: {cause}."
+            if cause
+            else f"There is no option `{path}`. {advice(path, names)}"
+            for path, cause in causes(error.errors(), given).items()
+        ]
+        raise InputError(listed(sentences)) from None
+
+
+def causes(errors: Iterable[Any], data: object) -> dict[str, str | None]:
+    """What Pydantic found wrong with `data`, for each dotted path. None is an unknown name."""
+    found: dict[str, list[str]] = defaultdict(list)
+    for error in islice(errors, _MOST_READ):
+        path: list[str | int] = []
+        place = data
+        for step in error["loc"]:  # The other steps name the branches of unions.
+            is_missing = error["type"] == "missing" and step == error["loc"][-1]
+            if isinstance(place, Mapping) and (step in place or is_missing):
+                path, place = [*path, step], place.get(step)
+            elif isinstance(place, list | tuple) and isinstance(step, int):
+                path, place = [*path, step], place[step]
+        said = found[".".join(str(step)[:_LONGEST_NAME] for step in path)]
+        is_internal = error["type"] == "is_instance_of" and said
+        if error["type"] != "extra_forbidden" and not is_internal:
+            said.append(_cause(error))
+    # Where a union's branch got as far as a part of the value, the other branches are noise.
+    parents = {path[:end] for path in found for end, dot in enumerate(path) if dot == "."}
+    return {
+        path: ", or ".join(dict.fromkeys(said)).replace(", or it should be", ", or") or None
+        for path, said in found.items()
+        if path not in parents
+    }
+
+
+def _cause(error: Mapping[str, Any]) -> str:
+    if error["type"] == "missing":
+        return "it is required"
+    message: str = error["msg"].removeprefix("Value error, ")
+    return re.sub(r"^\w+(?= should )", "it", message)
+
+
+def advice(unknown: str, names: Sequence[str]) -> str:
+    if close := get_close_matches(unknown, names, 1, 0.7):
+        return f"Did you mean `{close[0]}`?"
+    return f"The names are: {', '.join(names)}."
+
+
+def listed(sentences: Sequence[str]) -> str:
+    return " ".join(sentences[:_MOST_SHOWN]) + " There are more." * (len(sentences) > _MOST_SHOWN)

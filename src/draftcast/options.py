@@ -86,5 +86,5 @@ def read_options(given: Mapping[str, Any]) -> Options:
     if options["draft"] is not None:
         check_unicode(options["draft"], "draft")
         if options["method"] == "constrained" or options["k"] > 1:
-            raise InputError("A draft of your own goes with neither method='constrained' nor k.")
+            raise InputError("`draft` goes with neither method='constrained' nor a `k` above 1.")
     return options

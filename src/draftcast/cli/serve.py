@@ -34,32 +34,41 @@ def serve(
     max_k: Annotated[int, Option(min=1, help="The most for n times k.")] = _LIMITS.candidates,
     max_budget: Annotated[int, Option(min=1, help="The most for a token budget.")] = _LIMITS.tokens,
     max_queue: Annotated[int, Option(min=1, help="Requests running or waiting.")] = _LIMITS.queue,
+    grace: Annotated[
+        int, Option(min=0, max=86_400, help="Seconds for requests to finish, after SIGTERM.")
+    ] = _LIMITS.grace,
     share_cache: Annotated[
         bool,
         Option("--share-cache", help="Clients trust one another: reuse any cached prefix."),
     ] = False,
 ) -> None:
     """Serve the OpenAI API. The method's options are the defaults for requests."""
-    import uvicorn
-
     from draftcast.server.app import create_app
     from draftcast.server.guard import is_loopback
+    from draftcast.server.stopping import Server
 
     key = os.environ.get(KEY_VARIABLE, "").strip()
     if not key and not is_loopback(host):
         raise InputError(f"Serving on {host!r} needs an API key. Put one in {KEY_VARIABLE}.")
-    if options["k"] > max_k or max(options["max_tokens"], options["draft_tokens"]) > max_budget:
-        raise InputError("-k and the token budgets must be within --max-k and --max-budget.")
+    bounded = [
+        ("-k", options["k"], "--max-k", max_k),
+        ("--max-tokens", options["max_tokens"], "--max-budget", max_budget),
+        ("--draft-tokens", options["draft_tokens"], "--max-budget", max_budget),
+    ]
+    if past := [f"{a} is {n}, but {b} is {most}." for a, n, b, most in bounded if n > most]:
+        raise InputError(" ".join([*past, "Lower the default, or raise the limit."]))
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         listener = socket.create_server((host, port), family=family, backlog=2048)
     except OSError as error:
-        raise InputError(f"Cannot listen on {host}, port {port}: {error.strerror}.") from error
+        raise InputError(
+            f"Cannot listen on {host}, port {port}: {error.strerror}. See --host and --port."
+        ) from error
     hosts = [name.lower() for name in allow_host or []] if is_loopback(host) else None
     with listener, Generator(**models) as generator:
-        limits = Limits(max_body, max_k, max_budget, max_queue, share_cache)
+        limits = Limits(max_body, max_k, max_budget, max_queue, grace, share_cache)
         app = create_app(generator, options, limits, api_key=key, hosts=hosts)
-        server = uvicorn.Server(uvicorn.Config(app, log_level="warning", ws="none"))
+        server = Server(app, grace)
         # uvicorn drains and then raises the signal again, which would skip closing the models.
         signal.signal(signal.SIGTERM, server.handle_exit)
         address = f"[{host}]" if ":" in host else host

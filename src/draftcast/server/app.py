@@ -18,14 +18,16 @@ from draftcast.errors import DraftcastError
 from draftcast.generator import Generator
 from draftcast.options import Options
 from draftcast.server.chat import ChatRequest, ChatWire
-from draftcast.server.errors import ErrorBody, classify, error_response
+from draftcast.server.errors import ErrorBody, classify, error_response, json_response
 from draftcast.server.fields import Json
 from draftcast.server.guard import Guard
+from draftcast.server.health import Health
 from draftcast.server.limits import Limits
 from draftcast.server.metrics import Metrics, Timing
+from draftcast.server.mistakes import bad_fields, past_limits, refusal
 from draftcast.server.responses import ResponsesWire
 from draftcast.server.responses_request import ResponsesRequest
-from draftcast.server.sending import WorkResponse
+from draftcast.server.sending import Wire, WorkResponse
 from draftcast.server.work import Worker
 
 _REPLIES: dict[int | str, dict[str, Any]] = {
@@ -33,6 +35,8 @@ _REPLIES: dict[int | str, dict[str, Any]] = {
     "4XX": {"model": ErrorBody},
     503: {"model": ErrorBody},
 }
+_CONSTRAINTS = ("response_format", "text", "structured_outputs", "tools")
+_ROUTES = ". POST to /v1/chat/completions or /v1/responses; /openapi.json lists the other routes."
 
 
 def create_app(
@@ -59,34 +63,49 @@ def create_app(
         strict_content_type=True,  # A web page may post anything but JSON without asking first.
         lifespan=lifespan,
     )
-    metrics = Metrics()
+    time_is_up = app.state.time_is_up = asyncio.Event()
+    metrics, engines = Metrics(), Health(generator.drafter, generator.projector)
     worker = Worker(generator, defaults, limits, metrics)
     model, started = generator.drafter.profile.model, int(time.time())
     app.add_middleware(Guard, limits, api_key, hosts)
     app.add_middleware(Timing, metrics)
-    for kind in (DraftcastError, RequestValidationError, HTTPException):
+    for kind in (DraftcastError, HTTPException):
         app.add_exception_handler(kind, _refuse)
 
+    @app.exception_handler(RequestValidationError)
+    async def refuse_fields(request: Request, error: RequestValidationError) -> Response:
+        if not isinstance(error.body, dict):
+            return error_response(400, "invalid_request", _not_an_object(error))
+        kind = ResponsesRequest if request.url.path.endswith("/responses") else ChatRequest
+        errors = (found | {"loc": found["loc"][1:]} for found in error.errors())
+        is_free = not any(map(error.body.get, _CONSTRAINTS))
+        excess = past_limits(error.body, defaults, limits, is_free=is_free)
+        return refusal(bad_fields(kind, errors, error.body) | excess)
+
+    def answer(request: ChatRequest | ResponsesRequest, wire: Wire, body: Json) -> Response:
+        work = request.work()
+        if excess := past_limits(body, defaults, limits, is_free=work.output_type is None):
+            return refusal(excess)
+        return WorkResponse(worker.run(work), wire, time_is_up, stream=bool(request.stream))
+
     @app.post("/v1/chat/completions", responses=_REPLIES)
-    async def chat_completions(request: ChatRequest) -> Response:
-        return WorkResponse(
-            worker.run(request.work()), ChatWire(request, model), stream=bool(request.stream)
-        )
+    async def chat_completions(request: ChatRequest, raw: Request) -> Response:
+        return answer(request, ChatWire(request, model), await raw.json())
 
     @app.post("/v1/responses", responses=_REPLIES)
-    async def responses(request: ResponsesRequest) -> Response:
-        return WorkResponse(
-            worker.run(request.work()), ResponsesWire(request, model), stream=bool(request.stream)
-        )
+    async def responses(request: ResponsesRequest, raw: Request) -> Response:
+        return answer(request, ResponsesWire(request, model), await raw.json())
 
     @app.get("/v1/models")
     async def models() -> Json:
         entry = {"id": model, "object": "model", "created": started, "owned_by": "draftcast"}
         return {"object": "list", "data": [entry]}
 
-    @app.get("/health")
-    async def health() -> Json:
-        return {"status": "ok"}
+    @app.get("/health", responses={503: {"model": ErrorBody}})
+    async def health() -> Response:
+        if await engines.is_well():
+            return json_response({"status": "ok"})
+        return error_response(503, "engine_failed", "The engine cannot serve; the log says why.")
 
     @app.get("/metrics", response_class=PlainTextResponse)
     async def prometheus() -> bytes:
@@ -98,15 +117,14 @@ def create_app(
 async def _refuse(_: Request, error: Exception) -> Response:
     if isinstance(error, DraftcastError):
         return error_response(*classify(error))
-    if isinstance(error, HTTPException):
-        return error_response(
-            error.status_code, "invalid_request", error.detail, None, error.headers
-        )
-    assert isinstance(error, RequestValidationError)
-    problem = error.errors()[0]
-    name = ".".join(map(str, problem["loc"][1:]))
-    if not name or problem["type"] == "json_invalid":
-        return error_response(400, "invalid_request", "Send one JSON object, as application/json.")
-    cause = problem["msg"].removeprefix("Value error, ")
-    cause = "this server does not know it" if problem["type"] == "extra_forbidden" else cause
-    return error_response(400, "invalid_request", f"Bad field `{name}`: {cause}.", name)
+    assert isinstance(error, HTTPException)
+    message = error.detail + _ROUTES * (error.status_code in (404, 405))
+    return error_response(error.status_code, "invalid_request", message, None, error.headers)
+
+
+def _not_an_object(error: RequestValidationError) -> str:
+    message = "Send one JSON object, as application/json."
+    match error.errors():
+        case [{"type": "json_invalid", "loc": (_, position), "ctx": {"error": cause}}]:
+            return f"{message} At character {position}: {cause}."
+    return message

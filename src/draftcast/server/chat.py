@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from draftcast.errors import DraftcastError, InputError
 from draftcast.server.errors import classify, error_body
-from draftcast.server.fields import Common, Count, Json, SchemaFormat, Strict, only
+from draftcast.server.fields import Common, Count, Items, Json, SchemaFormat, Strict, only
 from draftcast.server.work import Answer, Piece, Work
 from draftcast.tools import ToolReply
 from draftcast.usage import Usage
@@ -22,7 +22,7 @@ class ChatMessage(BaseModel):
     model_config = ConfigDict(extra="allow")  # Clients send our own replies back, whole.
 
     role: Literal["system", "developer", "user", "assistant", "tool"]
-    content: str | list[Json] | None = None
+    content: str | Items[Json] | None = None
 
 
 class ResponseFormat(Strict):
@@ -32,7 +32,7 @@ class ResponseFormat(Strict):
     def output_type(self) -> object:
         if (self.type == "json_schema") != (self.json_schema is not None):
             raise InputError(
-                "A `json_schema` goes with a response format of that type, and only so."
+                '`response_format.json_schema` goes with the type "json_schema", and only so.'
             )
         return None if self.type == "text" else (self.json_schema or SchemaFormat()).output_type()
 
@@ -44,7 +44,7 @@ class StreamOptions(Strict):
 
 
 class ChatRequest(Common):
-    messages: Annotated[list[ChatMessage], Field(min_length=1)]
+    messages: Annotated[list[ChatMessage], Field(min_length=1, max_length=10_000)]
     response_format: ResponseFormat | None = None
     max_tokens: Count | None = None
     max_completion_tokens: Count | None = None
@@ -59,7 +59,7 @@ class ChatRequest(Common):
     min_p: Annotated[float | None, only(0)] = None
     logit_bias: Annotated[Json | None, only({})] = None
     logprobs: Annotated[bool | None, only(False)] = None
-    modalities: Annotated[list[str] | None, only(["text"])] = None
+    modalities: Annotated[Items[str] | None, only(["text"])] = None
     reasoning_effort: Annotated[str | None, only()] = None
     verbosity: Annotated[str | None, only("medium")] = None
 

@@ -1,6 +1,7 @@
 """The request fields that both APIs share."""
 
-from typing import Annotated, Any, Literal
+import json
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, create_model
 
@@ -10,16 +11,20 @@ from draftcast.errors import InputError
 from draftcast.options import CacheSalt, Options
 from draftcast.tools import Tools
 
+T = TypeVar("T")
 Json = dict[str, Any]
+Items = Annotated[list[T], Field(fail_fast=True)]  # An error for each item could fill memory.
 Count = Annotated[int, Field(ge=1)]
 
 
 def only(*neutral: object) -> AfterValidator:
     """For a field that we cannot honour: takes the values at which it changes nothing."""
 
+    others = "".join(f", or send {json.dumps(value)}" for value in neutral)
+
     def check(value: object) -> object:
         if value is not None and value not in neutral:
-            raise ValueError("this server cannot honour it")
+            raise ValueError(f"this server cannot honour it; leave it out{others}")
         return value
 
     return AfterValidator(check)
@@ -32,7 +37,10 @@ class Strict(BaseModel):
 
 
 _SERVED: Any = {
-    name: (declared.plain_type | None, Field(None, description=declared.option.help))
+    name: (
+        (declared.option.plain_type or declared.annotation) | None,
+        Field(None, description=declared.option.help),
+    )
     for name, declared in declarations(Options).items()
     if declared.option.is_served
 }
@@ -58,7 +66,7 @@ class StructuredOutputs(Strict):
     json_schema: Json | None = Field(default=None, alias="json")
     json_object: bool | None = None
     regex: str | None = None
-    choice: list[str] | None = None
+    choice: Items[str] | None = None
     grammar: str | None = None
 
     def output_types(self) -> list[object]:
@@ -79,7 +87,7 @@ class Common(Strict):
     temperature: Annotated[float, Field(ge=0, le=2)] | None = None
     top_p: Annotated[float, Field(gt=0, le=1)] | None = None
     seed: int | None = None
-    tools: list[Json] | None = None
+    tools: Items[Json] | None = None
     tool_choice: Literal["auto", "required", "none"] | Json | None = None
     parallel_tool_calls: bool | None = None
     structured_outputs: StructuredOutputs | None = None
@@ -101,7 +109,9 @@ class Common(Strict):
         extended = self.structured_outputs.output_types() if self.structured_outputs else []
         given = [each for each in (response_format, *extended) if each is not None]
         if len(given) > 1:
-            raise InputError("Give one constraint: a response format, or one structured output.")
+            raise InputError(
+                "Give one constraint: a response format, or one key of `structured_outputs`."
+            )
         response = given[0] if given else None
         tools, choice = self.tools or [], self.tool_choice or "auto"
         if isinstance(choice, dict) and choice.get("type") == "allowed_tools":
@@ -109,20 +119,20 @@ class Common(Strict):
         if choice == "none" or (choice == "auto" and not tools):
             return response
         if not tools:
-            raise InputError("`tool_choice` asks for a call, but there is no such tool.")
+            raise InputError("`tool_choice` asks for a call, but there is no such tool in `tools`.")
         return Tools(tools, choice, self.parallel_tool_calls is not False, response)
 
 
 def _allowed(tools: list[Json], allowed: object) -> tuple[list[Json], Any]:
     match allowed:
         case {"mode": "auto" | "required" as mode, "tools": list(listed)}:
-            names = list(map(_name, listed))
+            names = set(map(_name, listed))
             return [tool for tool in tools if _name(tool) in names], mode
-    raise InputError("`allowed_tools` needs a `mode` and `tools`.")
+    raise InputError('`allowed_tools` needs a `mode`, "auto" or "required", and a list of `tools`.')
 
 
-def _name(tool: object) -> object:
+def _name(tool: object) -> str | None:
     match tool:
-        case {"function": {"name": name}} | {"name": name}:
+        case {"function": {"name": str(name)}} | {"name": str(name)}:
             return name
     return None

@@ -64,7 +64,7 @@ class Guard:
             is_right = hmac.compare_digest(given.strip().encode("latin-1"), self._key.encode())
             if not is_right or scheme.lower() != "bearer":
                 message, headers = (
-                    "The API key is missing or wrong.",
+                    "The API key is missing or wrong. Send it as `Authorization: Bearer KEY`.",
                     {"WWW-Authenticate": "Bearer"},
                 )
                 return error_response(401, "invalid_api_key", message, headers=headers)
@@ -74,7 +74,7 @@ class Guard:
         if int(request.headers.get("content-length", 0)) > self._limits.body_bytes:
             return self._too_large()
         if self._admitted >= self._limits.queue:
-            message = f"The queue is full, at {self._limits.queue} requests."
+            message = f"The queue is full, at {self._limits.queue} requests (--max-queue). Retry."
             return error_response(429, "queue_full", message, headers={"Retry-After": "1"})
         return None
 
@@ -90,9 +90,8 @@ class Guard:
         except ClientDisconnect:
             return None
         except TimeoutError:
-            return await error_response(408, "timeout", "The body came too slowly.")(
-                scope, receive, send
-            )
+            message = f"The body took more than {_BODY_SECONDS} seconds to come."
+            return await error_response(408, "timeout", message)(scope, receive, send)
         unread: list[Message] = [{"type": "http.request", "body": bytes(body)}]
 
         async def replay() -> Message:
@@ -101,5 +100,5 @@ class Guard:
         return await self._app(scope, replay, send)
 
     def _too_large(self) -> Response:
-        message = f"The body is larger than {self._limits.body_bytes:,} bytes."
+        message = f"The body is larger than {self._limits.body_bytes:,} bytes (--max-body)."
         return error_response(413, "body_too_large", message)

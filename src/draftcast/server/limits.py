@@ -9,4 +9,5 @@ class Limits:
     candidates: int = 8  # For one request: n times k.
     tokens: int = 8192  # For each budget.
     queue: int = 256  # Requests that are running or waiting.
+    grace: int = 25  # Seconds for requests to finish, after SIGTERM.
     shares_cache: bool = False  # Whether requests without a salt share any prefix.

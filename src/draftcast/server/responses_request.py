@@ -3,7 +3,7 @@
 from typing import Annotated, Literal
 
 from draftcast.errors import InputError
-from draftcast.server.fields import Common, Count, Json, SchemaFormat, Strict, only
+from draftcast.server.fields import Common, Count, Items, Json, SchemaFormat, Strict, only
 from draftcast.server.work import Work
 
 
@@ -22,12 +22,12 @@ class Reasoning(Strict):
 
 
 class ResponsesRequest(Common):
-    input: str | list[Json]
+    input: str | Items[Json]
     instructions: str | None = None
     text: Text | None = None
     max_output_tokens: Count | None = None
     reasoning: Reasoning | None = None
-    include: list[Literal["reasoning.encrypted_content"]] | None = None
+    include: Items[Literal["reasoning.encrypted_content"]] | None = None
     stream_options: Json | None = None
     truncation: Annotated[str | None, only("disabled")] = None
     # Nothing is stored here.
@@ -72,6 +72,7 @@ def _messages(items: list[Json]) -> list[Json]:
                 pass  # An earlier draft has done its job.
             case _:
                 raise InputError(
-                    f"Input item {number} is of a type that this server does not take."
+                    f"Item {number} of `input` is of a type that this server does not take. The "
+                    "types are: message, function_call, function_call_output, reasoning."
                 )
     return messages

@@ -96,12 +96,7 @@ class Worker:
             options |= {"k": 1, "stop": work.stop}
         if work.n > 1 and options.get("temperature") is None:
             options["temperature"] = DIVERSE_TEMPERATURE
-        checked = read_options(options)
-        if work.n * checked["k"] > limits.candidates:
-            raise InputError(f"`n` times `k` may be {limits.candidates} at most.")
-        if max(checked["max_tokens"], checked["draft_tokens"]) > limits.tokens:
-            raise InputError(f"A token budget may be {limits.tokens} at most.")
-        return checked
+        return read_options(options)
 
     async def _answer(
         self,
@@ -146,5 +141,7 @@ def _stopped(answer: Answer, stops: Sequence[str], is_prose: bool) -> Answer:
     content = answer.content or ""
     found = [content.index(stop) for stop in stops if stop in content]
     if found and not is_prose:
-        raise InputError("The valid output holds a `stop` string; cut there, it would be invalid.")
+        raise InputError(
+            "The valid output holds a `stop` string, and cannot be cut. Leave `stop` out."
+        )
     return replace(answer, content=content[: min(found)]) if found else answer
