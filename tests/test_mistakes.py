@@ -2,6 +2,7 @@
 
 import httpx2
 import pytest
+from pydantic import ValidationError
 
 from draftcast import Generator, InputError
 from draftcast.options import read_options
@@ -73,6 +74,10 @@ def test_a_flood_of_mistakes_gets_a_short_reply(url):
     assert message.count("`tools") == 1
     assert message.endswith("There are more.")
     assert len(message) < 20_000
+    with pytest.raises(ValidationError) as caught:
+        ChatRequest(**names, messages=user())
+    assert {error["type"] for error in caught.value.errors()} == {"extra_forbidden"}
+    assert caught.value.error_count() < 200
 
 
 def test_broken_json_and_a_wrong_route_say_what_is_right(url):

@@ -1,9 +1,10 @@
 """The request fields that both APIs share."""
 
 import json
+from itertools import islice
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, create_model
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, create_model, model_validator
 
 from draftcast.constraints import Choice, Grammar, Regex
 from draftcast.declaring import declarations
@@ -14,6 +15,7 @@ from draftcast.tools import Tools
 T = TypeVar("T")
 Json = dict[str, Any]
 Items = Annotated[list[T], Field(fail_fast=True)]  # An error for each item could fill memory.
+_MOST_UNKNOWN = 100
 Count = Annotated[int, Field(ge=1)]
 
 
@@ -34,6 +36,16 @@ class Strict(BaseModel):
     """An unknown field might change the answer, so it is refused."""
 
     model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_flood(cls, given: object) -> object:
+        """An error for each of a great many unknown names would stall the server."""
+        most = len(cls.model_fields) + _MOST_UNKNOWN
+        if not isinstance(given, dict) or len(given) <= most:
+            return given
+        known = {field.alias or name for name, field in cls.model_fields.items()}
+        return dict(islice(given.items(), most)) | {n: given[n] for n in known if n in given}
 
 
 _SERVED: Any = {
