@@ -1,13 +1,21 @@
 """The record of one output."""
 
 import json
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
+from decimal import Decimal
+from itertools import islice, zip_longest
 from typing import Any, Generic, TypeVar
 
+from pydantic_core import to_jsonable_python
+
+from draftcast.constraints.python_schemas import CLASS_KEY
 from draftcast.constraints.scanner import Path, pointer
 from draftcast.engines.protocol import Intervention, Token
+from draftcast.tools import ToolReply
 
 T_co = TypeVar("T_co", covariant=True)
+Number = Callable[[str], Any]  # Reads a JSON number that is no integer.
 
 
 @dataclass(frozen=True)
@@ -47,8 +55,21 @@ class Record:
 
     @property
     def json_value(self) -> Any:
-        """The value as plain JSON data, whatever Python type it has."""
+        """What the model wrote, as JSON data. No validator has changed it."""
         return json.loads(self.text) if self.is_json else self.text
+
+    def _data(self, value: Any, number: Number) -> Any:
+        """`value`, which validators may have changed, as JSON data."""
+        if not self.is_json:
+            return self.text
+        if isinstance(value, ToolReply):
+            calls = [{"name": call.name, "arguments": call.arguments} for call in value.calls]
+            value = {"calls": calls} if calls else {"reply": value.reply}
+        written = json.loads(self.text, parse_float=number)
+        if isinstance(value, dict | list | str | int | float) and value == self.json_value:
+            return written
+        data = to_jsonable_python(value, by_alias=True, inf_nan_mode="strings", fallback=str)
+        return _restored(data, value, written)
 
     def _details(self) -> dict[str, Any]:
         return {
@@ -69,6 +90,36 @@ class Candidate(Record, Generic[T_co]):
     value: T_co | None = None
     error: str | None = None
 
-    def to_dict(self) -> dict[str, Any]:
-        outcome = {"value": self.json_value} if self.error is None else {"error": self.error}
-        return outcome | self._details()
+    def to_dict(self, number: Number = float) -> dict[str, Any]:
+        if self.error is not None:
+            return {"error": self.error} | self._details()
+        return {"value": self._data(self.value, number)} | self._details()
+
+
+def _restored(data: Any, value: Any, written: Any) -> Any:
+    """Puts back what Pydantic's `data` of `value` drops: a union's class, and numbers' digits."""
+    match data:
+        case dict():
+            members, given = _members(value, data), written if isinstance(written, dict) else {}
+            is_named = CLASS_KEY in given and not isinstance(value, Mapping)
+            return ({CLASS_KEY: type(value).__name__} if is_named else {}) | {
+                key: _restored(part, members.get(key), given.get(key)) for key, part in data.items()
+            }
+        case list():
+            values = value if isinstance(value, Collection) else ()
+            rows = zip_longest(data, values, written if isinstance(written, list) else ())
+            return [_restored(*row) for row in islice(rows, len(data))]
+        case str() if isinstance(value, Decimal) and data == str(value):
+            return f"{value:f}"  # Not 1E-7.
+        case float() if isinstance(written, Decimal) and data == float(written):
+            return written
+    return data
+
+
+def _members(value: Any, data: dict[str, Any]) -> dict[str, Any]:
+    """The parts of `value`, by their keys in `data`."""
+    if isinstance(value, Mapping):
+        return dict(zip(data, value.values(), strict=True)) if len(data) == len(value) else {}
+    fields = getattr(type(value), "__pydantic_fields__", {})
+    names = {field.serialization_alias: name for name, field in fields.items()}
+    return {key: getattr(value, names.get(key, key), None) for key in data}

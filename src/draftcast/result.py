@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, Generic
 
-from draftcast.record import Candidate, Record, T_co
+from draftcast.record import Candidate, Number, Record, T_co
 from draftcast.usage import Usage
 from draftcast.views.marks import Panel
 from draftcast.views.page import fragment
@@ -21,11 +21,12 @@ class Result(Record, Generic[T_co]):
     def _repr_html_(self) -> str:
         return fragment([Panel("Without a draft" if self.draft is None else "With a draft", self)])
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self, number: Number = float) -> dict[str, Any]:
+        """JSON data. `number` reads the value's fractions: `Decimal` keeps all their digits."""
         return {
-            "value": self.json_value,
+            "value": self._data(self.value, number),
             **self._details(),
             "agreement": self.agreement,
-            "candidates": [candidate.to_dict() for candidate in self.candidates],
+            "candidates": [candidate.to_dict(number) for candidate in self.candidates],
             "usage": asdict(self.usage),
         }
