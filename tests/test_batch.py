@@ -8,18 +8,21 @@ import signal
 import subprocess
 import sys
 import threading
-from datetime import datetime
+from dataclasses import replace
 
 import openpyxl
 import pytest
 from filelock import FileLock
+from openpyxl.utils.escape import unescape
 
-from draftcast import InputError
-from draftcast.batch import Source
+from draftcast import Generator, Options, Prompts
+from draftcast.batch.keys import how_made
+from draftcast.declaring import declarations
 from draftcast.engines.embedded.engine import EmbeddedEngine
 from tests.conftest import echo, eventually, json_lines
 from tests.serving import Status, chunks, stand_in
-from tests.toy import ToyRuntime
+from tests.test_rows import save
+from tests.toy import ToyRuntime, running
 
 ROWS = [
     {"prompt": '{"n": 1}', "id": "007"},
@@ -43,7 +46,7 @@ def test_batch(cli, tmp_path, encoding, newline):
         (3, "12"),
         (0, [1]),
     ]
-    assert [(r["input"], r["version"]) for r in records] == [(row, 1) for row in ROWS]
+    assert [(r["input"], r["version"]) for r in records] == [(row, 2) for row in ROWS]
 
 
 def test_a_bad_row_gets_an_error_record_and_the_rest_go_on(cli, tmp_path):
@@ -73,97 +76,12 @@ def test_batch_overwrites_nothing(cli, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "content", [b"", b"prompt\nhello", b'[{"prompt": "a"}]', b'{"prompt": "caf\xe9"}']
+    "content", [b"", b"prompt\nhello", b'[{"prompt": "a"}', b'{"prompt": "caf\x81"}']
 )
 def test_a_file_that_is_not_json_lines_is_refused_before_any_work(cli, tmp_path, content):
     (tmp_path / "in.jsonl").write_bytes(content)
     assert cli("batch", "in.jsonl", "-o", "out.jsonl").code == 2
     assert not (tmp_path / "out.jsonl").exists()
-
-
-TABLE = [["id", "text", "code"], ["007", 'café, "x"; y', "007"], ["8", "two\nlines {code}", "1.50"]]
-EXPECTED = [("007", '007: café, "x"; y'), ("8", "1.50: two\nlines {code}")]
-
-
-def prompts(path, template="{code}: {text}", sheet=None):
-    source = Source(path, template, sheet)
-    return [(row.id, source.request(row).prompt()) for row in source.rows()]
-
-
-def save(path, rows, encoding="utf-8", **dialect):
-    with path.open("w", encoding=encoding, newline="") as file:
-        csv.writer(file, **dialect).writerows(rows)
-    return path
-
-
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-@pytest.mark.parametrize("delimiter", ",;\t|")
-@pytest.mark.parametrize(
-    "rows",
-    [
-        TABLE,
-        [["Text"], [], ["Exported today, by us"], *TABLE],
-        [[" ID ", "Text ", "CODE"], *TABLE[1:]],
-        [TABLE[0], [], TABLE[1], ["", "", ""], TABLE[2], []],
-        [["", *row, "", ""] for row in TABLE],
-    ],
-    ids=["clean", "title", "case", "empty rows", "empty columns"],
-)
-def test_a_table_as_people_save_it(tmp_path, encoding, delimiter, rows):
-    assert prompts(save(tmp_path / "in.CSV", rows, encoding, delimiter=delimiter)) == EXPECTED
-
-
-def test_one_column_needs_no_quotes_and_a_cell_may_be_long(tmp_path):
-    (tmp_path / "in.csv").write_text(f'prompt\na, b; c\n"d, e"\n{"x" * 200_000}\n')
-    assert [text for _, text in prompts(tmp_path / "in.csv", None)] == [
-        "a, b; c",
-        "d, e",
-        "x" * 200_000,
-    ]
-
-
-def test_a_workbook_gives_cells_as_it_shows_them(tmp_path):
-    book = openpyxl.Workbook()
-    book.active.append(["Notes"])
-    sheet = book.create_sheet("Data")
-    for row in (["Report"], [], TABLE[0], ["007", TABLE[1][1], 7], [], [8, TABLE[2][1], 1.5]):
-        sheet.append(row)
-    sheet["C4"].number_format, sheet["C6"].number_format = "000", "0.00"
-    book.save(path := tmp_path / "in.xlsx")
-    assert prompts(path) == EXPECTED
-    other = book.create_sheet("More")
-    for row in (TABLE[0], [1, datetime(2030, 1, 2), 0.1 + 0.2]):
-        other.append(row)
-    book.save(path)
-    with pytest.raises(InputError, match="Data, More"):
-        prompts(path)
-    assert prompts(path, sheet="More") == [("1", "0.3: 2030-01-02")]
-
-
-def test_a_template_on_json_lines_leaves_json_and_doubled_braces(tmp_path):
-    (tmp_path / "in.jsonl").write_text('{"Text": [1, "é"]}')
-    assert prompts(tmp_path / "in.jsonl", '{text} {{text}} {"a": {"b": 1}} {}') == [
-        (1, '[1, "é"] {text} {"a": {"b": 1}} {}')
-    ]
-
-
-@pytest.mark.parametrize(
-    ("name", "content", "message"),
-    [
-        ("in.csv", b"body,code\na,1", "no header row with: code, text. It has: body, code"),
-        ("in.csv", b'text,code\n"a,1\nb,2', "from line 2"),
-        ("in.csv", b"text,code\ncaf\xe9,1", "Save it as UTF-8"),
-        ("in.csv", b"text,code,Text\na,1,b", "two columns"),
-        ("in.csv", b"text,code\n", "no rows"),
-        ("in.xlsx", b"text,code", "xlsx workbook"),
-        ("in.xls", b"", "Save it as xlsx"),
-        ("in.jsonl", b'{"text": "a"}', "has `code`"),
-    ],
-)
-def test_a_file_that_cannot_be_used_is_refused_with_the_cause(tmp_path, name, content, message):
-    (tmp_path / name).write_bytes(content)
-    with pytest.raises(InputError, match=message):
-        prompts(tmp_path / name)
 
 
 def test_csv_output_is_flat_and_holds_no_formula(cli, tmp_path):
@@ -175,8 +93,7 @@ def test_csv_output_is_flat_and_holds_no_formula(cli, tmp_path):
     (tmp_path / "any.json").write_text('{"type": "object"}')
     arguments = "batch", "in.csv", "-o", "out.csv", "--prompt", "{text}", "--schema", "any.json"
     assert cli(*arguments).code == 1
-    with (tmp_path / "out.csv").open(encoding="utf-8-sig", newline="") as file:
-        header, good, empty, ragged = csv.reader(file)
+    header, good, empty, ragged = table(tmp_path)
     assert header == ["id", "text", "'=x", "unread row", "a.b", "output.text", "tags", "error"]
     assert good[2:] == ["'@y", "", "'=1+1", "-5", '["é"]', ""]
     assert (empty[2], empty[-1]) == ("-2", "The row's `text` is empty.")
@@ -185,6 +102,11 @@ def test_csv_output_is_flat_and_holds_no_formula(cli, tmp_path):
     (tmp_path / "out.csv").write_text("my edits")
     assert cli(*arguments).code == 2
     assert (tmp_path / "out.csv").read_text() == "my edits"
+
+
+def table(tmp_path):
+    with (tmp_path / "out.csv").open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.reader(file))
 
 
 def numbers(tmp_path, count):
@@ -207,28 +129,151 @@ def test_a_job_cut_at_any_byte_carries_on(cli, tmp_path):
         assert values(tmp_path) == ["0", "1", "2"]
 
 
-def test_it_refuses_to_mix_jobs_or_to_run_twice(cli, tmp_path, monkeypatch):
+def test_it_refuses_to_run_twice_at_once_or_on_a_damaged_output(cli, tmp_path):
     arguments = numbers(tmp_path, 3)
     cli(*arguments)
     before = (tmp_path / "out.jsonl").read_bytes()
-    assert "another constraint" in cli(*arguments, "--regex", "[0-8]").err
-    assert "another prompt" in cli(*arguments, "--system", "x").err
     with FileLock(tmp_path / ".out.jsonl.lock"):
         assert "Another job" in cli(*arguments).err
+    assert "is the input" in cli("batch", "out.jsonl", "-o", "out.jsonl", "--prompt", "{id}").err
+    assert (tmp_path / "out.jsonl").read_bytes() == before
+    (tmp_path / "out.jsonl").write_bytes(before + b'{"mine": 1}\n')
+    assert "Line 4 of out.jsonl is not a record" in cli(*arguments).err
+
+
+@pytest.fixture
+def asked(monkeypatch):
+    """The prompts that were run."""
+    prompts, agenerate = [], Generator.agenerate
+
+    def spy(self, prompt, *arguments, **options):
+        prompts.append(prompt)
+        return agenerate(self, prompt, *arguments, **options)
+
+    monkeypatch.setattr(Generator, "agenerate", spy)
+    return prompts
+
+
+def test_only_new_and_changed_rows_run(cli, tmp_path, asked):
+    arguments = "batch", "in.csv", "-o", "out.csv", "--prompt", "{text}"
+    save(tmp_path / "in.csv", [["text", "note"], ["a", ""], ["", "?"], ["c", ""], ["d", ""]])
+    assert cli(*arguments).code == 1
+    (tmp_path / "out.csv").chmod(0o600)
+    (tmp_path / "out.csv.jsonl").chmod(0o640)
+    asked.clear()
+    save(tmp_path / "in.csv", [["text", "note"], ["c", "x"], ["a", ""], ["b", ""], ["a", ""]])
+    run = cli(*arguments)
+    assert (run.code, asked) == (0, ["b", "a"])
+    assert [row[:4] for row in table(tmp_path)[1:]] == [
+        ["1", "c", "x", "c"],
+        ["2", "a", "", "a"],
+        ["3", "b", "", "b"],
+        ["4", "a", "", "a"],
+    ]
+    assert "out.csv.jsonl.spare" in run.err
+    assert [found["value"] for found in json_lines(tmp_path / "out.csv.jsonl.spare")] == ["d"]
+    modes = [path.stat().st_mode & 0o777 for path in sorted(tmp_path.glob("out.*"))]
+    assert modes == [0o600, 0o640, 0o640]
+
+
+@pytest.mark.parametrize(
+    ("flags", "name"),
+    [
+        (["--method", "dccd"], "method"),
+        (["-k", "2"], "k"),
+        (["--prompts", "mine.toml"], "prompts"),
+        (["--system", "x"], "system"),
+        (["--regex", "[0-8]"], "constraint"),
+    ],
+)
+def test_another_setting_runs_the_rows_again_and_loses_nothing(cli, tmp_path, asked, flags, name):
+    (tmp_path / "mine.toml").write_text('project = "Go."')
+    arguments = numbers(tmp_path, 2)
+    cli(*arguments)
+    before = json_lines(tmp_path / "out.jsonl")
+    assert f"another {name}. Rows to run: 2 of 2." in cli(*arguments, *flags).err
+    for old, new in zip(before, json_lines(tmp_path / "out.jsonl"), strict=True):
+        assert [key for key in new["made"] if new["made"][key] != old["made"].get(key)] == [name]
+    cli(*arguments)
+    assert (json_lines(tmp_path / "out.jsonl"), len(asked)) == (before, 4)
+    (tmp_path / "out.jsonl").unlink()
+    cli(*arguments, *flags)
+    assert len(asked) == 6
+
+
+def test_other_weights_run_the_rows_again(cli, tmp_path, monkeypatch):
+    cli(*numbers(tmp_path, 2))
     runtime = ToyRuntime(echo)
     runtime.profile = type(runtime.profile)("toy", "toy", "other weights")
     monkeypatch.setattr("draftcast.loader._load_llamacpp", lambda *_: EmbeddedEngine(runtime))
-    assert "another model" in cli(*arguments).err
-    assert "another input" in cli(*numbers(tmp_path, 4)).err
-    assert (tmp_path / "out.jsonl").read_bytes() == before
-    (tmp_path / "out.jsonl").write_bytes(before.split(b"\n", 1)[1])
-    assert "not the record of row 1" in cli(*arguments).err
+    assert "another model. Rows to run: 2 of 2." in cli(*numbers(tmp_path, 2)).err
+
+
+def test_a_release_with_other_default_prompts_runs_no_row_again(cli, tmp_path, monkeypatch):
+    def made(default):
+        declared = declarations(Options)["prompts"]
+        option = replace(declared.option, default=default)
+        monkeypatch.setitem(declarations(Options), "prompts", replace(declared, option=option))
+        mine = replace(default, project="Go.")
+        with running(echo) as generator:
+            return [how_made(generator, None, {"prompts": given}) for given in (default, mine)]
+
+    ours, mine = made(Prompts())
+    assert made(Prompts(draft="Newer.")) == [ours, mine]
+    assert ours != mine
+
+
+def test_a_cut_off_row_says_so_and_alone_runs_again_with_more_room(cli, tmp_path, asked):
+    save(tmp_path / "in.csv", [["prompt"], ["a"], ["a longer reply"]])
+    arguments = "batch", "in.csv", "-o", "out.csv"
+    assert "1 of 2 outputs were cut off" in cli(*arguments, "--max-tokens", "3").err
+    assert [(row[2], "cut off" in row[3]) for row in table(tmp_path)[1:]] == [
+        ("a", False),
+        ("a l", True),
+    ]
+    cli(*arguments, "--max-tokens", "30")
+    assert (asked[2:], table(tmp_path)[2][2:]) == (["a longer reply"], ["a longer reply", ""])
+
+
+def test_a_workbook_keeps_text_as_text_and_numbers_whole(cli, tmp_path):
+    value = '{"a": "=1+1", "b": -5.5, "c": 12345678901234567.89, "d": true, "e": [1]}'
+    given = ["-A1", value, "+44 20 7946 0958", "a\x01_x0041_", "#N/A"]
+    long = ["007", "{}", "x" * 40_000, "", ""]
+    save(tmp_path / "in.csv", [["id", "text", "phone", "odd", "na"], given, long])
+    (tmp_path / "any.json").write_text('{"type": "object"}')
+    arguments = "batch", "in.csv", "--prompt", "{text}", "--schema", "any.json", "--no-mend", "-o"
+    for name in ("out.xlsx", "out.xlsx", "out.csv"):
+        assert cli(*arguments, name).code == 0
+    book = openpyxl.load_workbook(tmp_path / "out.xlsx")
+    _, first, second = book.active.rows
+    assert [unescape(cell.value) for cell in first[:5]] == given
+    assert [cell.value for cell in first[5:10]] == [
+        "=1+1",
+        -5.5,
+        "12345678901234567.89",
+        True,
+        "[1]",
+    ]
+    assert "".join(cell.data_type for cell in first[:10]) == "ssssssnsbs"
+    assert (second[0].value, len(second[2].value)) == ("007", 32_767)
+    assert "is cut" in second[-1].value
+    assert table(tmp_path)[1][7] == "12345678901234567.89"
+    book.active["A2"] = "mine"
+    book.save(tmp_path / "out.xlsx")
+    assert "did not write it" in cli(*arguments, "out.xlsx").err
+
+
+def test_a_spreadsheet_without_its_records_is_not_replaced(cli, tmp_path):
+    arguments = *numbers(tmp_path, 2), "-o", "out.csv"
+    cli(*arguments)
+    (tmp_path / "out.csv.jsonl").unlink()
+    assert "did not write it" in cli(*arguments).err
 
 
 def test_only_failed_rows_are_retried(cli, tmp_path):
     arguments = numbers(tmp_path, 12)
     assert cli(*arguments, "--max-tokens", "1").code == 1
-    assert cli(*arguments).code == 1
+    assert cli(*arguments, "--max-tokens", "1").code == 1
     before = json_lines(tmp_path / "out.jsonl")
     assert cli(*arguments, "--retry-failed", "--method", "dccd").code == 0
     after = json_lines(tmp_path / "out.jsonl")
@@ -237,6 +282,9 @@ def test_only_failed_rows_are_retried(cli, tmp_path):
         ("10", "10"),
         ("11", "11"),
     ]
+    assert [found["made"]["method"] for found in after[9:11]] == ["constrained", "dccd"]
+    assert cli(*arguments, "--max-tokens", "1").code == 0
+    assert json_lines(tmp_path / "out.jsonl") == after
 
 
 def test_a_row_that_alone_crashes_the_engine_does_not_block_the_job(cli, tmp_path):
@@ -285,11 +333,3 @@ def test_after_a_fault_the_same_command_finishes_each_row_once(tmp_path, fault):
         mended.set()
         subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
     assert values(tmp_path) == list(map(str, range(40)))
-
-
-def test_an_input_that_changes_during_the_job_stops_it(tmp_path):
-    rows = Source(save(tmp_path / "in.csv", TABLE), "{text}").rows()
-    next(rows)
-    save(tmp_path / "in.csv", TABLE[:2])
-    with pytest.raises(InputError, match="changed"):
-        next(rows)

@@ -54,6 +54,41 @@ def test_a_half_finished_batch_resumes(cli, tmp_path):
     assert found == [("a", "1"), ("b", "123456789"), ("c", "3"), ("d", "4")]
 
 
+def test_an_old_batch_keeps_its_rows_when_the_input_has_changed(cli, tmp_path):
+    records = tmp_path / "out.csv.jsonl"
+    before = records.read_bytes()
+    assert "another prompt" in cli(*BATCH, "--system", "x").err
+    assert records.read_bytes() == before
+    header, first, *_ = (tmp_path / "orders.csv").read_text().splitlines()
+    (tmp_path / "orders.csv").write_text("\n".join([header, 'z,"{""n"": 9}"', first]))
+    assert cli(*BATCH).code == 0
+    new, old = json_lines(records)
+    assert (new["version"], new["value"]["n"]) == (2, 9)
+    assert old.items() >= (json.loads(before.splitlines()[0]) | {"row": 2}).items()
+
+
+def test_an_old_stopped_retry_mends_errors_and_replaces_nothing_good(cli, tmp_path):
+    good, failed = map(json.loads, (tmp_path / "out.csv.jsonl").read_bytes().splitlines()[:2])
+    mended = good | {name: failed[name] for name in ("row", "id", "input")} | {"value": {"n": 7}}
+    lines = (f"{json.dumps(record)}\n" for record in (failed | {"row": 1}, mended))
+    (tmp_path / ".out.csv.jsonl.retry").write_text("".join(lines))
+    assert cli(*BATCH).code == 0
+    assert [found["value"]["n"] for found in json_lines(tmp_path / "out.csv.jsonl")] == [1, 7, 3, 4]
+
+
+def test_a_batch_of_format_2_resumes(cli, tmp_path):
+    """After a retry with another method, its input was edited, and it was killed in a new row."""
+    shutil.copytree(Path(__file__).parent / "stored/v2", tmp_path, dirs_exist_ok=True)
+    first, retried, _ = json_lines(tmp_path / "out.csv.jsonl")
+    added = json.loads((tmp_path / "out.csv.jsonl.spare").read_bytes().splitlines()[0])
+    for found in (first, retried, added):  # The toy model would make the same record again.
+        assert found["tax"] == 0.5
+    assert cli(*BATCH, "--max-tokens", "12").code == 0
+    *kept, last = json_lines(tmp_path / "out.csv.jsonl")
+    assert (kept, last["id"]) == ([added, first | {"row": 2}, retried | {"row": 3}], "e")
+    assert [found["id"] for found in json_lines(tmp_path / "out.csv.jsonl.spare")] == ["c"]
+
+
 @pytest.mark.parametrize("name", RUNS)
 def test_an_evaluation_run_opens_and_resumes(cli, tmp_path, name):
     before = json_lines(tmp_path / name / "records.jsonl")

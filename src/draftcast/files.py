@@ -1,44 +1,91 @@
-"""Reads the text and JSON that users and models give us, and knows where downloads go."""
+"""Reads the text and JSON that users and models give us, and writes files whole."""
 
 import codecs
-import io
 import json
 import math
 import os
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from decimal import Decimal
 from pathlib import Path
-from typing import Any, BinaryIO, TextIO, cast
+from typing import Any, BinaryIO
+
+import simplejson
+from charset_normalizer import from_bytes
 
 from draftcast.errors import InputError
 
-
-@contextmanager
-def decoded(file: BinaryIO, name: object) -> Iterator[TextIO]:
-    """A buffered file as Unicode text: UTF-8, or whichever UTF its byte-order mark names."""
-    with io.TextIOWrapper(
-        file, json.detect_encoding(cast(io.BufferedReader, file).peek(4))
-    ) as text:
-        try:
-            yield text
-        except UnicodeDecodeError as error:
-            raise InputError(f"{name} is not Unicode text. Save it as UTF-8.") from error
+WINDOWS_1252 = "cp1252"
+# By preference. Left to choose freely, the detector reads "5 €" as Baltic and "½" as "Â½".
+_ENCODINGS = ["utf_8", "utf_32", "utf_16", WINDOWS_1252]
+_MOST_CHAOS = 0.5  # Above it, what decodes as Windows-1252 is really in another alphabet.
 
 
-def open_text(path: Path) -> AbstractContextManager[TextIO]:
+def find_encoding(data: bytes, name: object, remedy: str = "save it as UTF-8") -> str:
+    matches = from_bytes(
+        data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+    )
+    found = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
+    if (
+        found is None
+        or (found.encoding == WINDOWS_1252 and (found.chaos > _MOST_CHAOS or _is_mixed(data)))
+        or _is_binary(str(found)[:1000])
+    ):
+        raise InputError(
+            f"{name} is not text in UTF-8, Windows-1252, or UTF-16 with a byte-order mark. If it "
+            f"is other text, {remedy}. If it is a PDF, an image or another document, give its "
+            "text, as `pdftotext FILE -` or OCR extracts it."
+        )
+    return found.encoding
+
+
+def _is_mixed(data: bytes) -> bool:
+    """UTF-8 with a few stray bytes. As Windows-1252, all its other accents would be garbled."""
+    text = data.decode(errors="replace")
+    return len(text) - len(text.encode("ascii", "ignore")) >= 2 * text.count("\ufffd")
+
+
+def _is_binary(start: str) -> bool:
+    """Documents may decode too. A stray NUL, as fixed-width exports leave, does not count."""
+    return start.startswith("%PDF-") or start.count("\0") > max(2, len(start) / 10)
+
+
+def read_bytes(path: Path, size: int = -1) -> bytes:
     try:
-        return decoded(path.open("rb"), path)
+        with path.open("rb") as file:
+            return file.read(size)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
 
 
 def read_text(source: Path | BinaryIO, limit: int) -> str:
-    name = source if isinstance(source, Path) else "Standard input"
-    with open_text(source) if isinstance(source, Path) else decoded(source, name) as file:
-        text = file.read(limit + 1)
-    if len(text) > limit:
+    name, most = source if isinstance(source, Path) else "Standard input", 4 * (limit + 2)
+    data = read_bytes(source, most) if isinstance(source, Path) else source.read(most)
+    if len(data) == most or len(text := data.decode(find_encoding(data, name))) > limit:
         raise InputError(f"{name} is longer than the limit of {limit:,} characters.")
-    return text
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def hidden_beside(path: Path, purpose: str) -> Path:
+    path = path.resolve()
+    return path.with_name(f".{path.name}.{purpose}")
+
+
+@contextmanager
+def replacing(path: Path, like: Path) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` once it is whole, with the permissions of `like`."""
+    partial = hidden_beside(path, "partial")
+    try:
+        partial.unlink(missing_ok=True)
+        with partial.open("w+b") as file:
+            shutil.copymode(like, partial)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path.resolve())
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def check_unicode(text: str, what: str) -> None:
@@ -58,14 +105,34 @@ def cache_folder() -> Path:
     return Path(os.environ.get("DRAFTCAST_CACHE") or home / "draftcast")
 
 
-def parse_json(text: str) -> Any:
-    """Raises ValueError, also for what `json` would let through: repeated keys, infinities."""
+def parse_json(text: str, number: Callable[[str], Any] | None = None) -> Any:
+    """Raises ValueError, also for what `json` would let through: repeated keys, infinities.
+
+    `number` reads all numbers but integers, and may take `NaN` and the infinities.
+    """
+    number = number or _finite
     try:
         return json.loads(
-            text, object_pairs_hook=_unique_keys, parse_float=_finite, parse_constant=_finite
+            text, object_pairs_hook=_unique_keys, parse_float=number, parse_constant=number
         )
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
+
+
+def exact_number(text: str) -> float | Decimal:
+    """A float, unless that would lose digits."""
+    number = float(text)
+    if repr(number) == text:
+        return number
+    try:
+        return number if Decimal(repr(number)) == Decimal(text) else Decimal(text)
+    except ArithmeticError:
+        raise ValueError(f"{text[:40]} is out of range") from None
+
+
+def dump_json(value: Any) -> str:
+    """A `Decimal` is written as a number, with all its digits."""
+    return simplejson.dumps(value, ensure_ascii=False, allow_nan=True, namedtuple_as_object=False)
 
 
 def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

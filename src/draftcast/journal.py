@@ -8,6 +8,16 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from draftcast.errors import EngineError, InputError
+from draftcast.files import dump_json, exact_number
+
+
+def encode_line(entry: Any) -> bytes:
+    # JSON can spell half a surrogate pair, which UTF-8 cannot; this writes its JSON escape.
+    return dump_json(entry).encode(errors="backslashreplace") + b"\n"
+
+
+def _decode_line(line: bytes) -> Any:
+    return json.loads(line, parse_float=exact_number)
 
 
 class Journal:
@@ -18,20 +28,32 @@ class Journal:
         self._is_mended = False
 
     def entries(self) -> Iterator[Any]:
+        return (entry for _, entry in self.located())
+
+    def located(self) -> Iterator[tuple[int, Any]]:
+        """Each entry, after its offset in the file."""
+        offset = 0
         for number, line in enumerate(self._lines(), 1):
             try:
-                yield json.loads(line)
+                yield offset, _decode_line(line)
             except ValueError:
                 raise InputError(
                     f"Line {number} of {self.path} is damaged. To carry on, delete it and the "
                     "lines after it."
                 ) from None
+            offset += len(line)
 
-    def append(self, entry: Any) -> None:
-        # JSON can spell half a surrogate pair, which UTF-8 cannot; this writes its JSON escape.
-        line = json.dumps(entry, ensure_ascii=False).encode(errors="backslashreplace")
+    def read(self, offset: int) -> Any:
+        with self.path.open("rb") as file:
+            file.seek(offset)
+            return _decode_line(file.readline())
+
+    def append(self, entry: Any) -> int:
+        """Gives the entry's offset."""
         with self._opened() as file:
-            file.write(line + b"\n")
+            offset = file.seek(0, os.SEEK_END)
+            file.write(encode_line(entry))
+        return offset
 
     def sync(self) -> None:
         """Entries outlive the process at once; this makes them outlive the machine."""

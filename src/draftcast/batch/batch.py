@@ -1,11 +1,6 @@
-"""One job, from its first row or from where it stopped."""
+"""One job: brings its output up to date with its input."""
 
 import asyncio
-import hashlib
-import itertools
-import json
-import os
-import shutil
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, aclosing, contextmanager
 from dataclasses import dataclass
@@ -14,16 +9,37 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from draftcast.batch.ledger import FORMAT_VERSION, Ledger, Record, Tally
-from draftcast.batch.records import outcome
-from draftcast.batch.source import Source
-from draftcast.batch.spreadsheet import is_rendering, render
+from draftcast.batch.keys import Made, RowKeys, differences, how_made
+from draftcast.batch.ledger import FORMAT_VERSION, Ledger, Record, read_records, spare_path
+from draftcast.batch.migration import migrate, old_job
+from draftcast.batch.outcome import outcome
+from draftcast.batch.plan import Plan, make_plan
+from draftcast.batch.spreadsheet import SUFFIXES, Spreadsheet
 from draftcast.concurrency import map_in_order
 from draftcast.constraints import Constraint
 from draftcast.errors import EngineError, InputError
+from draftcast.files import hidden_beside
 from draftcast.generator import Generator
+from draftcast.journal import Journal
 from draftcast.options import Options
-from draftcast.rows import Row
+from draftcast.rows import Row, Source
+
+_MOST_WORKBOOK_ROWS = 1_048_575  # Below the header.
+_UNWRITTEN = (".xls", ".xlsm", ".ods", ".tsv", ".parquet")
+
+
+@dataclass
+class Tally:
+    done: int = 0
+    failed: int = 0
+    cut_off: int = 0
+    changed: tuple[str, ...] = ()  # Settings that some of the output's records did not have.
+    set_aside: int = 0  # Good records that moved to the spare file.
+
+    def count(self, is_good: bool, is_cut: bool) -> None:
+        self.done += 1
+        self.failed += not is_good
+        self.cut_off += is_cut
 
 
 @dataclass(frozen=True)
@@ -37,9 +53,13 @@ class Batch:
 
     @property
     def records_path(self) -> Path:
-        """A CSV output is a view of the records, which lie beside it."""
-        is_csv = self.output.suffix.lower() == ".csv"
-        return self.output.with_name(f"{self.output.name}.jsonl") if is_csv else self.output
+        """A spreadsheet is a view of the records, which lie beside it."""
+        is_view = self.output.suffix.lower() in SUFFIXES
+        return self.output.with_name(f"{self.output.name}.jsonl") if is_view else self.output
+
+    @property
+    def spare_path(self) -> Path:
+        return spare_path(self.records_path)
 
     def run(
         self,
@@ -47,108 +67,94 @@ class Batch:
         on_progress: Callable[[Tally], None],
     ) -> Tally:
         """The models are loaded only once the output is known to be usable."""
-        if self.output.suffix.lower() in (".xlsx", ".xls", ".tsv") or not self.output.name:
-            raise InputError("The output must be a .jsonl or .csv file.")
+        self._check_output()
+        path = self.records_path
+        sheet = None if path == self.output else Spreadsheet(self.output, path)
         with self._locked():
-            ledger, job = Ledger(self.records_path), self._fingerprint()
-            ledger.check(job)
-            is_csv = ledger.path != self.output
-            if is_csv and self.output.exists() and not is_rendering(self.output, ledger):
-                raise InputError(
-                    f"{self.output} exists, and this job did not write it as it now is. Remove "
-                    "it, or name another file."
-                )
-            with load() as generator:
-                engines = generator.drafter, generator.projector
-                job["model"] = _digest([engine.profile.identity for engine in engines])
-                ledger.check(job)
+            next(read_records(Journal(path)), None)
+            if sheet:
+                sheet.claim()
+            with load() as generator, self._resumable():
                 asyncio.run(generator.acheck(self.constraint, **self.options))
-                try:
-                    if is_csv and (ledger.tally.done < self.source.total or self.retry_failed):
-                        self.output.unlink(missing_ok=True)  # It is about to be out of date.
-                    ledger = asyncio.run(self._complete(generator, ledger, job, on_progress))
-                    if is_csv:
-                        self._export(ledger)
-                except (OSError, EngineError) as error:
-                    raise EngineError(
-                        f"{str(error).rstrip('.')}. The finished rows are in {ledger.path}; the "
-                        "same command carries on."
-                    ) from error
-            return ledger.tally
+                made = how_made(generator, self.constraint, self.options)
+                job = old_job(generator, self.source, self.constraint, self.options.get("system"))
+                migrate(path, self.source, job, made)
+                tally = self._update(generator, Ledger(path), made, on_progress)
+                if sheet:
+                    sheet.write()
+        return tally
 
-    async def _complete(
-        self,
-        generator: Generator,
-        ledger: Ledger,
-        job: dict[str, str],
-        on_progress: Callable[[Tally], None],
-    ) -> Ledger:
-        """A retry fills a second file, resumable like the first, which it replaces when whole."""
-        target, second = ledger, _hidden(ledger.path, "retry")
-        if not ledger.tally.done:
-            second.unlink(missing_ok=True)  # Left by a job whose output was removed.
-        if self.retry_failed and ledger.tally.failed:
-            target = Ledger(second)
-            target.check(job)
-        earlier = ledger.records() if target is not ledger else iter(())
-        rows = itertools.islice(
-            itertools.zip_longest(self.source.rows(), earlier), target.tally.done, None
-        )
+    def _update(
+        self, generator: Generator, ledger: Ledger, made: Made, on_progress: Callable[[Tally], None]
+    ) -> Tally:
+        plan = make_plan(ledger, self.source.rows(), made, self.retry_failed)
+        changed = (name for other in ledger.settings.values() for name in differences(made, other))
+        tally = Tally(changed=tuple(dict.fromkeys(changed)))
+        for entry in filter(None, plan.chosen):
+            tally.count(entry.is_good, entry.is_cut)
+        on_progress(tally)
 
-        async def process(pair: tuple[Row, Record | None]) -> Record:
-            row, record = pair
-            if record and "error" not in record:
-                return record
-            found = await outcome(generator, self.source, row, self.constraint, self.options)
-            head = {"version": FORMAT_VERSION, "job": job, "row": row.number, "id": row.id}
-            return head | found | {"input": row.data}
+        async def complete() -> None:
+            rows = self._missing(plan, made)
+            async with aclosing(map_in_order(make, rows, self.concurrency)) as records:
+                async for record in records:
+                    entry = ledger.add(record, is_next=plan.is_in_order)
+                    plan.chosen[record["row"] - 1] = entry
+                    tally.count(entry.is_good, entry.is_cut)
+                    on_progress(tally)
 
-        on_progress(target.tally)
-        async with aclosing(map_in_order(process, rows, self.concurrency)) as records:
-            async for record in records:
-                target.append(record)
-                on_progress(target.tally)
-        target.journal.sync()
-        if target is not ledger:
-            shutil.copymode(ledger.path, second)
-            second.replace(ledger.path.resolve())
-            target.journal = ledger.journal
-        return target
+        async def make(keyed: tuple[str, Row]) -> Record:
+            key, row = keyed
+            head = {"version": FORMAT_VERSION, "key": key, "made": made}
+            if inherited := plan.inherited.get(row.number):
+                head["stands_for"] = sorted(inherited)
+            found = await outcome(generator, row, self.constraint, self.options)
+            return head | {"row": row.number, "id": row.id} | found | {"input": row.data}
 
-    def _export(self, ledger: Ledger) -> None:
-        partial = _hidden(self.output, "partial")
-        with partial.open("wb") as file:
-            file.writelines(render(ledger))
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(self.output.resolve())
+        if tally.done < self.source.total:
+            asyncio.run(complete())
+        rows = None if plan.is_in_order else self.source.rows()
+        tally.set_aside = ledger.settle(list(filter(None, plan.chosen)), rows)
+        return tally
 
-    def _fingerprint(self) -> dict[str, str]:
-        """Budgets and sampling are left out: failed rows are often retried with larger ones."""
-        constraint, template = self.constraint, self.source.template
-        return {
-            "input": _digest(self.source.digest),
-            "prompt": _digest([template and template.text, self.options.get("system")]),
-            "constraint": _digest(constraint and [constraint.kind, constraint.source]),
-        }
+    def _missing(self, plan: Plan, made: Made) -> Iterator[tuple[str, Row]]:
+        keys = RowKeys(made)
+        for row in self.source.rows():
+            key = keys.next(row)
+            if not plan.chosen[row.number - 1]:
+                yield key, row
+
+    def _check_output(self) -> None:
+        output, suffix = self.output, self.output.suffix.lower()
+        if suffix in _UNWRITTEN or not output.name:
+            raise InputError("The output must be a .jsonl, .csv or .xlsx file.")
+        if not output.resolve().parent.is_dir():
+            raise InputError(f"Cannot create {output}: its folder does not exist.")
+        for path in (output, self.records_path, self.spare_path):
+            if path.exists() and path.samefile(self.source.path):
+                raise InputError(f"{path} is the input. Name another output.")
+        if suffix == ".xlsx" and self.source.total > _MOST_WORKBOOK_ROWS:
+            raise InputError(
+                f"A workbook holds {_MOST_WORKBOOK_ROWS:,} rows, and the input has "
+                f"{self.source.total:,}. Name a .csv or .jsonl output."
+            )
+
+    @contextmanager
+    def _resumable(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, EngineError) as error:
+            raise EngineError(
+                f"{str(error).rstrip('.')}. The finished rows are kept; the same command carries "
+                "on."
+            ) from error
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
-        if not self.output.resolve().parent.is_dir():
-            raise InputError(f"Cannot create {self.output}: its folder does not exist.")
         try:
-            with FileLock(_hidden(self.records_path, "lock"), blocking=False):
+            with FileLock(hidden_beside(self.records_path, "lock"), blocking=False):
                 yield
         except Timeout:
             raise InputError(f"Another job is writing {self.output}.") from None
         except OSError as error:
             raise InputError(f"Cannot use {self.output}: {error.strerror}.") from error
-
-
-def _hidden(path: Path, purpose: str) -> Path:
-    path = path.resolve()
-    return path.with_name(f".{path.name}.{purpose}")
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:10]

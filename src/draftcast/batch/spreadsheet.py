@@ -1,84 +1,89 @@
-"""Records as CSV for a spreadsheet: the input's columns, then the value's fields, then `error`."""
+"""A CSV or xlsx output. It is a view of the records, and never replaces a file that is not."""
 
 import csv
+import hashlib
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from draftcast.batch.ledger import Ledger, Record
-from draftcast.batch.template import cell_text, column_key
-from draftcast.rows import ID_NAMES
+from draftcast.batch.columns import table
+from draftcast.errors import InputError
+from draftcast.files import hidden_beside, replacing
+from draftcast.journal import Journal
+from draftcast.rows import cell_text
 
-# Free keys could give each row columns of its own. Past this many, the value stays one JSON cell.
-_MOST_FIELDS = 500
+SUFFIXES = (".csv", ".xlsx")
 _FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r]")
 _NUMBER = re.compile(r"-\d+(?:[.,]\d+)?")
 
-Key = tuple[str, ...]
+
+class Spreadsheet:
+    def __init__(self, path: Path, records: Path) -> None:
+        self.path, self._records = path, Journal(records)
+        self.is_workbook = path.suffix.lower() == ".xlsx"
+        # Digests of what we wrote. The records cannot tell, once they have moved on from it.
+        self._stamps = hidden_beside(path, "written")
+
+    def claim(self) -> None:
+        """Raises if the file holds anything that the records cannot give again."""
+        if not self.path.exists() or self._is_stamped(found := self._digest()):
+            return
+        is_csv = not self.is_workbook and self._records.path.exists()
+        if not is_csv or found != _sha256(_csv_lines(table(self._records))):
+            raise InputError(
+                f"{self.path} exists, and this job did not write it as it now is. Move it away, "
+                "or name another file."
+            )
+        self._stamp(found)
+
+    def write(self) -> None:
+        like = self.path if self.path.exists() else self._records.path
+        with replacing(self.path, like) as file:
+            if self.is_workbook:
+                from draftcast.batch.xlsx import write_xlsx  # Slow to import.
+
+                write_xlsx(table(self._records), file)
+            else:
+                file.writelines(_csv_lines(table(self._records)))
+            self.claim()  # It may have been edited while the job ran.
+            file.seek(0)
+            self._stamp(self._digest(), _sha256(iter(partial(file.read, 1 << 20), b"")))
+
+    def _digest(self) -> str:
+        if not self.path.is_file():
+            return ""
+        with self.path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
+    def _is_stamped(self, digest: str) -> bool:
+        """Without its records, the file is the only copy of the work."""
+        with suppress(FileNotFoundError):
+            return self._records.path.exists() and digest in self._stamps.read_text().split()
+        return False
+
+    def _stamp(self, *digests: str) -> None:
+        with replacing(self._stamps, like=self._records.path) as file:
+            file.write(" ".join(digests).encode())
 
 
-def render(ledger: Ledger) -> Iterator[bytes]:
-    """Two passes: only all the records together give the columns."""
-    inputs: dict[Key, None] = {}
-    fields: dict[Key, None] = {}
-    for record in ledger.records():
-        inputs |= dict.fromkeys(_inputs(record))
-        if len(fields) <= _MOST_FIELDS:
-            fields |= dict.fromkeys(_fields(record))
-    is_flat = len(fields) <= _MOST_FIELDS
-    fields = fields if is_flat else {(): None}
-    taken = {"id", "error"}
-    header = [
-        "id",
-        *(_unique(key[0], "input", taken) for key in inputs),
-        *(_unique(".".join(key) or "value", "output", taken) for key in fields),
-        "error",
-    ]
-    yield "\ufeff".encode() + _line(header)  # Without the mark, Excel does not read it as UTF-8.
-    for record in ledger.records():
-        given = _inputs(record)
-        found: dict[Key, Any] = _fields(record) if is_flat else {(): record.get("value")}
-        yield _line(
-            [record["id"], *map(given.get, inputs), *map(found.get, fields), record.get("error")]
-        )
+def _sha256(parts: Iterable[bytes]) -> str:
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(part)
+    return digest.hexdigest()
 
 
-def is_rendering(path: Path, ledger: Ledger) -> bool:
-    """Whether the file is just what the records give, so that nothing is lost with it."""
-    with path.open("rb") as file:
-        return all(file.read(len(line)) == line for line in render(ledger)) and not file.read(1)
-
-
-def _inputs(record: Record) -> dict[Key, Any]:
-    row = record["input"] if isinstance(record["input"], dict) else {"unread row": record["input"]}
-    return {(name,): value for name, value in row.items() if name not in ID_NAMES}
-
-
-def _fields(record: Record) -> dict[Key, Any]:
-    def flatten(value: Any, key: Key) -> Iterator[tuple[Key, Any]]:
-        if isinstance(value, dict):
-            for name, member in value.items():
-                yield from flatten(member, (*key, name))
-        else:
-            yield key, value
-
-    return dict(flatten(record["value"], ())) if "value" in record else {}
-
-
-def _unique(name: str, prefix: str, taken: set[str]) -> str:
-    while column_key(name) in taken:
-        name = f"{prefix}.{name}"
-    taken.add(column_key(name))
-    return name
-
-
-def _line(values: list[Any]) -> bytes:
-    line = io.StringIO()
-    # All quoted: where Excel splits at semicolons, one in a bare cell could begin a formula.
-    csv.writer(line, quoting=csv.QUOTE_ALL).writerow(map(_cell, values))
-    return line.getvalue().encode(errors="backslashreplace")
+def _csv_lines(rows: Iterable[list[Any]]) -> Iterator[bytes]:
+    yield "\ufeff".encode()  # Without the mark, Excel does not read it as UTF-8.
+    for values in rows:
+        line = io.StringIO()
+        # All quoted: where Excel splits at semicolons, one in a bare cell could begin a formula.
+        csv.writer(line, quoting=csv.QUOTE_ALL).writerow(map(_cell, values))
+        yield line.getvalue().encode(errors="backslashreplace")
 
 
 def _cell(value: Any) -> str:

@@ -10,13 +10,17 @@ from draftcast.batch import Batch, Source, Tally
 from draftcast.cli.flags import (
     Concurrency,
     ConstraintFlags,
+    Encoding,
     ModelFlags,
     PlanFlags,
     Quiet,
+    Sheet,
+    Template,
     with_flag_groups,
 )
 from draftcast.cli.terminal import note, progress_bar
 from draftcast.errors import OutputError
+from draftcast.files import WINDOWS_1252
 from draftcast.generator import DEFAULT_CONCURRENCY, Generator
 
 _LOG_SECONDS = 60
@@ -24,13 +28,14 @@ _LOG_SECONDS = 60
 
 @with_flag_groups
 def batch(
-    source: Annotated[Path, Argument(metavar="IN", help="JSON Lines, CSV, TSV or xlsx.")],
+    source: Annotated[Path, Argument(metavar="IN", help="CSV, TSV, xlsx, JSON or Parquet.")],
     output: Annotated[
         Path,
-        Option("--output", "-o", metavar="FILE", help=".jsonl or .csv. Name it again to carry on."),
+        Option("--output", "-o", metavar="FILE", help=".jsonl, .csv or .xlsx; again to carry on."),
     ],
-    prompt: Annotated[str | None, Option(help="Builds each prompt: 'Classify: {column}'.")] = None,
-    sheet: Annotated[str | None, Option(help="The workbook's sheet, if several fit.")] = None,
+    prompt: Template = None,
+    sheet: Sheet = None,
+    encoding: Encoding = None,
     retry_failed: Annotated[bool, Option("--retry-failed", help="Do failed rows again.")] = False,
     *,
     constraint: ConstraintFlags,
@@ -40,7 +45,9 @@ def batch(
     quiet: Quiet = False,
 ) -> None:
     """Write one record for each row, in order."""
-    rows = Source(source, prompt, sheet)
+    rows = Source(source, prompt, sheet, encoding)
+    if rows.encoding == WINDOWS_1252 and not encoding and not quiet:
+        note(f"Note: {source} is read as Windows-1252. --encoding names another.")
     job = Batch(rows, output, constraint, options, concurrency, retry_failed)
     progress = progress_bar(quiet=quiet)
     first, started, logged = 0, 0.0, 0.0
@@ -50,6 +57,11 @@ def batch(
         now = time.monotonic()
         if not progress.tasks:
             first, started, logged = tally.done, now, now
+            if tally.changed and not quiet:
+                note(
+                    f"Note: {output} has records made with another {', '.join(tally.changed)}. "
+                    f"Rows to run: {rows.total - first} of {rows.total}."
+                )
             progress.add_task("", total=rows.total, completed=first)
             progress.start()
         rate = (tally.done - first) * 60 / max(now - started, 1e-9)
@@ -63,11 +75,15 @@ def batch(
     try:
         tally = job.run(lambda: Generator(**models), show)
     except KeyboardInterrupt:
-        note(f"Stopped. The finished rows are in {job.records_path}; the same command carries on.")
+        note("Stopped. The finished rows are kept; the same command carries on.")
         raise
     finally:
         if progress.tasks:
             progress.stop()
+    if tally.set_aside and not quiet:
+        note(f"Note: earlier records that no row uses now are kept in {job.spare_path}.")
+    if tally.cut_off and not quiet:
+        note(f"Note: {tally.cut_off} of {rows.total} outputs were cut off; their rows say so.")
     if tally.failed:
         raise OutputError(
             f"{tally.failed} of {rows.total} rows failed; their records in {output} say why. "

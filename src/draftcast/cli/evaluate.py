@@ -11,8 +11,11 @@ from draftcast.cli.flags import (
     Concurrency,
     ConstraintFlags,
     DecodingFlags,
+    Encoding,
     ModelFlags,
     Quiet,
+    Sheet,
+    Template,
     with_flag_groups,
 )
 from draftcast.cli.terminal import progress_bar
@@ -41,8 +44,11 @@ def evaluate(
     ],
     data: Annotated[
         Path | None,
-        Option(metavar="FILE", help="JSON Lines. By default, the public set is downloaded."),
+        Option(metavar="FILE", help="Your rows, or a copy of the public set."),
     ] = None,
+    prompt: Template = None,
+    sheet: Sheet = None,
+    encoding: Encoding = None,
     methods: Annotated[str, Option(metavar="A,B", help=_METHODS)] = "constrained,dccd,auto",
     limit: Annotated[int | None, Option(min=1, help="How many rows.")] = None,
     offset: Annotated[int, Option(min=0, help="Rows to skip.")] = 0,
@@ -62,7 +68,7 @@ def evaluate(
 
     chosen = [Contender.parse(name) for name in methods.split(",")]
     options["seed"] = options["seed"] or 0
-    problems = load_problems(task, data, constraint)
+    problems = load_problems(task, data, constraint, prompt, sheet, encoding)
     rows = range(len(problems))[offset:][:limit]
     model = models["model"] or DEFAULT_MODEL
     name = " + ".join(dict.fromkeys([model, models["projector"] or model]))

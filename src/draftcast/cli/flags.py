@@ -36,6 +36,11 @@ MAX_PROMPT_CHARACTERS = 20_000_000
 PromptArgument = Annotated[
     str, Argument(help="Left out, or -, it is read from stdin.", show_default=False)
 ]
+Template = Annotated[str | None, Option(help="Builds each prompt: 'Classify: {column}'.")]
+Sheet = Annotated[str | None, Option(help="The workbook's sheet, if several fit.")]
+Encoding = Annotated[
+    str | None, Option(help="The rows' encoding, unless it is UTF-8, UTF-16 or Windows-1252.")
+]
 Concurrency = Annotated[int, Option(min=1, max=4096, help="Rows in flight.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no draft, progress or notes.")]
 
@@ -103,9 +108,13 @@ def read_prompt(argument: str, system: str | None) -> str:
     if argument == "-":
         if sys.stdin is None or sys.stdin.isatty():
             raise InputError("Give a prompt, as an argument or on stdin.")
-        prompt = read_text(sys.stdin.buffer, MAX_PROMPT_CHARACTERS).strip()
+        prompt = read_stdin()
     read_conversation(prompt, system)
     return prompt
+
+
+def read_stdin() -> str:
+    return read_text(sys.stdin.buffer, MAX_PROMPT_CHARACTERS).strip() if sys.stdin else ""
 
 
 def _read_prompts(path: Path) -> Prompts:
@@ -114,8 +123,11 @@ def _read_prompts(path: Path) -> Prompts:
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}") from error
     names = [field.name for field in fields(Prompts)]
-    if not all(name in names and isinstance(text, str) for name, text in texts.items()):
-        raise InputError(f"{path} may hold only the strings {', '.join(names)}.")
+    if bad := [n for n, text in texts.items() if n not in names or not isinstance(text, str)]:
+        raise InputError(
+            f"{path} has a bad key: {', '.join(bad)}. It may hold only the strings "
+            f"{', '.join(names)}."
+        )
     return Prompts(**texts)
 
 

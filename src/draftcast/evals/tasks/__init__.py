@@ -10,7 +10,7 @@ from draftcast.errors import InputError
 from draftcast.evals.download import download, github
 from draftcast.evals.problem import Problem
 from draftcast.evals.tasks import arithmetic, functions, logic, own, symbolic
-from draftcast.rows import Row, count_rows, read_rows
+from draftcast.rows import Row, Source, read_rows
 
 
 @dataclass(frozen=True)
@@ -57,17 +57,28 @@ TASKS = {
 OWN = "own"
 
 
-def load_problems(task: str, data: Path | None, output_type: object) -> list[Problem]:
-    """`output_type` serves the rows of the user's own file that bring none."""
+def load_problems(
+    task: str,
+    data: Path | None,
+    output_type: object,
+    prompt: str | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+) -> list[Problem]:
+    """All but `task` and `data` are for the user's own file. Its rows may bring their own type."""
     if task != OWN and task not in TASKS:
         raise InputError(f"There is no task {task!r}. The tasks are: {', '.join([*TASKS, OWN])}.")
     if task == OWN and not data:
         raise InputError("Give your own rows with --data.")
     if task != OWN and output_type is not None:
         raise InputError(f"{task} has its own constraint.")
+    if task != OWN and (prompt, sheet, encoding) != (None, None, None):
+        raise InputError(f"--prompt, --sheet and --encoding are for the task {OWN}, not {task}.")
     path = data or TASKS[task].fetch()
-    count_rows(path)
-    answers = {} if task == OWN else TASKS[task].answers(path)
+    if task == OWN:
+        rows, answers = Source(path, prompt, sheet, encoding, needs=["expected"]).rows(), {}
+    else:
+        rows, answers = read_rows(path), TASKS[task].answers(path)
 
     def read(row: Row) -> Problem:
         try:
@@ -78,4 +89,4 @@ def load_problems(task: str, data: Path | None, output_type: object) -> list[Pro
             cause = f"it lacks {error}" if isinstance(error, KeyError) else error
             raise InputError(f"Row {row.number} of {path} does not fit {task}: {cause}") from error
 
-    return [read(row) for row in read_rows(path)]
+    return list(map(read, rows))

@@ -13,13 +13,11 @@ from draftcast.rows import Row
 
 
 def problem(row: Row, default: object) -> Problem:
-    expected, output_type = row.fields()["expected"], row.output_type(default)
-    if output_type is None:
-        raise InputError("it has no `schema`, `regex` or `choices`, and the command gives none")
+    if (output_type := row.output_type(default)) is None:
+        raise InputError("It has no output type. Give one, such as --schema or --choice.")
     read_conversation(row.prompt(), None)
-    is_json = compile_constraint(output_type).is_json
-    if not is_json and not isinstance(expected, str):
-        raise InputError("`expected` must be a string, as its output is bare text")
+    constraint = compile_constraint(output_type)
+    expected = row.expected(constraint)
     wanted = _fields(expected, ())
 
     def judge(value: Any) -> Verdict:
@@ -27,7 +25,7 @@ def problem(row: Row, default: object) -> Problem:
         fields = {name: wanted.get(name) == found.get(name) for name in wanted | found}
         return Verdict(all(fields.values()), fields)
 
-    gold = json.dumps(expected, ensure_ascii=False) if is_json else expected
+    gold = json.dumps(expected, ensure_ascii=False) if constraint.is_json else expected
     return Problem(row.prompt(), output_type, judge, gold)
 
 

@@ -1,18 +1,14 @@
 """A prompt with places for a row's columns."""
 
-import json
 import re
 from collections.abc import Mapping
 from typing import Any
 
 from draftcast.errors import InputError
+from draftcast.rows.cells import cell_text, column_key, usable
 
 # Braces around anything with a quote in it are the user's JSON, and stay.
 _PLACE = re.compile(r'\{\{([^{}"\n]*)\}\}|\{([^{}"\n]*[^{}"\s][^{}"\n]*)\}')
-
-
-def column_key(name: str) -> str:
-    return " ".join(name.casefold().split())
 
 
 class Template:
@@ -33,12 +29,6 @@ class Template:
         def value(place: re.Match[str]) -> str:
             if not place[2]:
                 return place[0][1:-1]
-            return cell_text(row.get(place[2], cells[column_key(place[2])]))
+            return cell_text(usable(row.get(place[2], cells[column_key(place[2])])))
 
         return _PLACE.sub(value, self.text)
-
-
-def cell_text(value: Any) -> str:
-    if isinstance(value, str):
-        return value
-    return "" if value is None else json.dumps(value, ensure_ascii=False)

@@ -1,32 +1,31 @@
 """One row's outcome. A row's fault is recorded; the engine's stops the job."""
 
+from typing import Any
+
 from draftcast.batch.ledger import Record
-from draftcast.batch.source import Source
 from draftcast.constraints import Choice
 from draftcast.errors import EngineError, InputError, ModelError, OutputError
+from draftcast.files import exact_number
 from draftcast.generator import Generator
 from draftcast.options import Options
 from draftcast.rows import Row
 
 
-async def outcome(
-    generator: Generator, source: Source, row: Row, output_type: object, options: Options
-) -> Record:
+async def outcome(generator: Generator, row: Row, output_type: object, options: Options) -> Record:
     async def attempt() -> Record:
         try:
-            request, own = source.request(row), options.copy()
-            if (max_tokens := request.fields().get("max_tokens")) is not None:
-                own["max_tokens"] = max_tokens
-            result = await generator.agenerate(
-                request.prompt(), request.output_type(output_type), **own
-            )
+            own: dict[str, Any] = {**options, **row.options()}
+            result = await generator.agenerate(row.prompt(), row.output_type(output_type), **own)
+            record = result.to_dict(exact_number)
         except OutputError as error:
             return {"error": str(error), "text": error.text, "draft": error.draft}
-        except ModelError:
+        except (EngineError, ModelError):
             raise
         except InputError as error:
             return {"error": str(error)}
-        return result.to_dict()
+        except Exception as error:  # The user's validator may raise anything.
+            return {"error": f"{type(error).__name__}: {error}"}
+        return record | warning(record)
 
     try:
         return await attempt()
@@ -38,6 +37,12 @@ async def outcome(
         await _probe(generator)
         # The engine fails on this row alone. Stopping here would block the job for ever.
         return {"error": str(error)}
+
+
+def warning(record: Record) -> Record:
+    if not record.get("truncated"):
+        return {}
+    return {"warning": "The output was cut off. A larger --max-tokens runs this row again."}
 
 
 async def _probe(generator: Generator) -> None:

@@ -1,0 +1,60 @@
+"""Records as a table: `id`, the input's columns, the value's fields, then `error`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from draftcast.batch.ledger import Record, read_records
+from draftcast.journal import Journal
+from draftcast.rows import ID_NAMES, column_key
+
+# Free keys could give each row columns of its own. Past this many, the value stays one JSON cell.
+_MOST_FIELDS = 500
+
+Key = tuple[str, ...]
+
+
+def table(journal: Journal) -> Iterator[list[Any]]:
+    """The header, then the rows. Two passes: only all the records together give the columns."""
+    inputs: dict[Key, None] = {}
+    fields: dict[Key, None] = {}
+    for _, record in read_records(journal):
+        inputs |= dict.fromkeys(_inputs(record))
+        if len(fields) <= _MOST_FIELDS:
+            fields |= dict.fromkeys(_fields(record))
+    is_flat = len(fields) <= _MOST_FIELDS
+    fields = fields if is_flat else {(): None}
+    taken = {"id", "error"}
+    yield [
+        "id",
+        *(_unique(key[0], "input", taken) for key in inputs),
+        *(_unique(".".join(key) or "value", "output", taken) for key in fields),
+        "error",
+    ]
+    for _, record in read_records(journal):
+        given = _inputs(record)
+        found: dict[Key, Any] = _fields(record) if is_flat else {(): record.get("value")}
+        problem = record.get("error", record.get("warning"))
+        yield [record["id"], *map(given.get, inputs), *map(found.get, fields), problem]
+
+
+def _inputs(record: Record) -> dict[Key, Any]:
+    row = record["input"] if isinstance(record["input"], dict) else {"unread row": record["input"]}
+    return {(name,): value for name, value in row.items() if name not in ID_NAMES}
+
+
+def _fields(record: Record) -> dict[Key, Any]:
+    def flatten(value: Any, key: Key) -> Iterator[tuple[Key, Any]]:
+        if isinstance(value, dict):
+            for name, member in value.items():
+                yield from flatten(member, (*key, name))
+        else:
+            yield key, value
+
+    return dict(flatten(record["value"], ())) if "value" in record else {}
+
+
+def _unique(name: str, prefix: str, taken: set[str]) -> str:
+    while column_key(name) in taken:
+        name = f"{prefix}.{name}"
+    taken.add(column_key(name))
+    return name

@@ -1,0 +1,139 @@
+"""A file of rows, of any kind that we read."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from draftcast.errors import InputError
+from draftcast.rows.cells import cell_text, column_key
+from draftcast.rows.delimited import open_delimited
+from draftcast.rows.json_rows import json_rows
+from draftcast.rows.parquet import parquet_rows
+from draftcast.rows.row import PROMPT_NAMES, Row
+from draftcast.rows.table import Table
+from draftcast.rows.template import Template
+from draftcast.rows.text_file import TextFile
+
+_WORKBOOKS = (".xlsx", ".xlsm")
+_DELIMITED = (".csv", ".tsv", ".tab", ".txt")
+_PARQUET = (".parquet", ".pq")
+_OTHER_FORMATS = (".xls", ".xlsb", ".ods", ".numbers", ".pdf", ".docx", ".gz", ".zip")
+
+
+class Source:
+    """Reads the file through once, so that a fault anywhere in it is found before any work.
+
+    `prompt` is a template over the columns. `needs` names columns that must be there besides.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        prompt: str | None = None,
+        sheet: str | None = None,
+        encoding: str | None = None,
+        *,
+        needs: Sequence[str] = (),
+    ) -> None:
+        if not path.is_file():
+            raise InputError(f"{path} is not a file.")
+        self.path, self.encoding = path, encoding  # For a text file, the one that it is read in.
+        self.prompt = prompt
+        self._template = None if prompt is None else Template(prompt)
+        self._first_stamp = self._stamp()
+        self._is_text = False
+        needed = [*(self._template.columns if self._template else ["prompt"]), *needs]
+        needed = list(dict.fromkeys(map(column_key, needed)))
+        self._read = self._open(needed, sheet)
+        self.total, self._taken_ids = self._survey(needed)
+
+    def rows(self) -> Iterator[Row]:
+        """Stops before it could mix rows of two versions of the file."""
+        for row in self._read():
+            self._check_unchanged()
+            yield self.adopt(row)
+        self._check_unchanged()
+
+    def adopt(self, row: Row) -> Row:
+        """The row as it would be read from this file."""
+        name = None
+        while (name or str(row.number)) in self._taken_ids:
+            name = f"row {name or row.number}"
+        return replace(row, template=self._template, is_text=self._is_text, default_id=name)
+
+    def _open(self, needed: list[str], sheet: str | None) -> Callable[[], Iterator[Row]]:
+        path, suffix = self.path, self.path.suffix.lower()
+        if suffix in _OTHER_FORMATS:
+            raise InputError(
+                f"{suffix} files are not read. Save it as xlsx, CSV, JSON Lines or Parquet."
+            )
+        if suffix in _WORKBOOKS:
+            from draftcast.rows.workbook import open_workbook  # Slow to import.
+
+            return self._table_rows(open_workbook(path, needed, sheet), needed)
+        if sheet is not None:
+            raise InputError(f"--sheet is for workbooks, and {path} is not one.")
+        if suffix in _PARQUET:
+            return partial(parquet_rows, path)
+        file = TextFile(path, self.encoding)
+        self.encoding = file.encoding
+        if suffix in _DELIMITED:
+            return self._table_rows(open_delimited(file, needed), needed)
+        return partial(json_rows, file)
+
+    def _table_rows(self, table: Table, needed: list[str]) -> Callable[[], Iterator[Row]]:
+        columns = list(map(column_key, table.header))
+        if twice := [name for name in needed if columns.count(name) > 1]:
+            raise InputError(f"{self.path} has two columns named {twice[0]!r}.")
+        self._template, self._is_text = self._template or Template("{prompt}"), True
+        return table.rows
+
+    def _survey(self, needed: list[str]) -> tuple[int, set[str]]:
+        """The number of rows, and the ids that a row without one must keep clear of."""
+        total, ids, lacks_id = 0, set(), False
+        unseen, first, problem = set(needed), None, ""
+        for row in self._read():
+            total += 1
+            if (own := row.own_id) is None:
+                lacks_id = True
+            elif (text := cell_text(own).strip()).isdigit() or text.startswith("row "):
+                ids.add(text)
+            if isinstance(row.data, str):
+                problem = problem or row.problem
+            elif unseen:
+                first = first or row
+                unseen -= self._columns(row)
+        if not total:
+            raise InputError(f"{self.path} has no rows.")
+        if first is None:
+            is_known = self._is_text or self.path.suffix.lower() in (".json", ".jsonl")
+            kind = "" if is_known else " A table's name must end in .csv, .tsv or .xlsx."
+            raise InputError(f"No row of {self.path} can be read. {problem}{kind}")
+        if missing := [name for name in needed if name in unseen]:
+            hint = " Name the columns with --prompt." if missing[0] == "prompt" else ""
+            raise InputError(
+                f"No row of {self.path} has `{missing[0]}`. Row {first.number} has: "
+                f"{', '.join(first.fields())[:300] or 'nothing'}.{hint}"
+            )
+        return total, ids if lacks_id else set()
+
+    def _columns(self, row: Row) -> set[str]:
+        columns = set(map(column_key, row.fields()))
+        if self._template:
+            return columns
+        has_prompt = any(name in row.fields() for name in PROMPT_NAMES)
+        return columns | {"prompt"} if has_prompt else columns - {"prompt"}
+
+    def _stamp(self) -> tuple[int, int] | None:
+        try:
+            status = self.path.stat()
+        except OSError:
+            return None
+        return status.st_size, status.st_mtime_ns
+
+    def _check_unchanged(self) -> None:
+        if self._stamp() != self._first_stamp:
+            raise InputError(
+                f"{self.path} changed while it was being read. The same command carries on."
+            )
