@@ -1,12 +1,16 @@
 """The command, in this process on a toy model; test_real_model.py runs it for real."""
 
 import json
+import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
+from draftcast.cli import main
 from tests.conftest import Run
+from tests.serving import chunks, stand_in
 
 
 def test_the_output_goes_to_stdout_and_the_draft_to_stderr(cli):
@@ -18,6 +22,58 @@ def test_the_output_goes_to_stdout_and_the_draft_to_stderr(cli):
 def test_the_prompt_may_come_from_stdin_and_text_is_printed_bare(cli, encoding):
     run = cli("generate", "-q", "--choice", "né", "--choice", "b", stdin="né\r\n".encode(encoding))
     assert run == Run(0, "né\n", "")
+
+
+@pytest.mark.parametrize(
+    ("pipe", "flags", "expected"),
+    [
+        ("written", [], "Sum up\n\nthe text"),
+        ("slow", [], "Sum up\n\nthe text"),
+        ("idle", [], "Sum up"),
+        ("written", ["--no-stdin"], "Sum up"),
+    ],
+)
+def test_piped_text_follows_the_prompt(monkeypatch, capsys, pipe, flags, expected):
+    def write():
+        writer.write("the text\n")
+        writer.close()
+
+    def respond(body):
+        if pipe == "slow" and not writer.closed:
+            write()
+        return chunks(body["messages"][0]["content"])
+
+    ends = os.pipe()
+    with (
+        os.fdopen(ends[0]) as reader,
+        os.fdopen(ends[1], "w") as writer,
+        stand_in(respond) as server,
+    ):
+        if pipe == "written":
+            write()
+        monkeypatch.setattr(sys.modules["draftcast.cli.generate"], "_PIPE_SECONDS", 0)
+        monkeypatch.setattr("sys.stdin", reader)
+        arguments = "draftcast", "generate", "Sum up", "--base-url", server.url, *flags
+        monkeypatch.setattr("sys.argv", list(arguments))
+        with pytest.raises(SystemExit, match="0"):
+            main()
+    out, err = capsys.readouterr()
+    assert (out, "nothing came" in err) == (f"{expected}\n", pipe == "idle")
+
+
+@pytest.mark.parametrize("data", [b"%PDF-1.4\n1 0 obj", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"])
+def test_a_document_on_stdin_gets_advice(cli, data):
+    run = cli("generate", "Sum up", stdin=data)
+    assert (run.code, "pdftotext" in run.err) == (2, True)
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+def test_a_full_disk_is_one_error():
+    with stand_in(lambda _: chunks("yes")) as server, Path("/dev/full").open("w") as full:
+        command = [sys.executable, "-m", "draftcast", "generate", "?", "--base-url", server.url]
+        run = subprocess.run(command, input=b"", stdout=full, stderr=subprocess.PIPE)
+    assert run.returncode == 3
+    assert run.stderr == b"Error: Cannot write the output: No space left on device.\n"
 
 
 def test_grammar_draft_and_prompts_files(cli, tmp_path):

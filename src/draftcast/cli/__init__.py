@@ -1,6 +1,7 @@
 """The `draftcast` command."""
 
 import io
+import os
 import sys
 
 import typer
@@ -12,7 +13,7 @@ from draftcast.cli.explain import explain
 from draftcast.cli.generate import generate
 from draftcast.cli.serve import serve
 from draftcast.cli.terminal import note
-from draftcast.errors import DraftcastError
+from draftcast.errors import DraftcastError, EngineError
 
 app = typer.Typer(
     help="Valid and right structured output from language models.\n\n"
@@ -32,7 +33,28 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # JSON is UTF-8 in every locale.
     try:
-        app(prog_name="draftcast")
+        _run()
     except DraftcastError as error:
         note(f"Error: {error}")
         sys.exit(error.exit_code)
+
+
+def _run() -> None:
+    try:
+        try:
+            app(prog_name="draftcast")
+        finally:
+            _flush()
+    except OSError as error:
+        what = f"use {error.filename}" if error.filename else "write the output"
+        raise EngineError(f"Cannot {what}: {error.strerror or error}.") from error
+
+
+def _flush() -> None:
+    """Here a full disk can still be reported. At exit it would be a traceback."""
+    try:
+        if sys.stdout:
+            sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise
