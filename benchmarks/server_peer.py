@@ -17,11 +17,11 @@ SLOTS = 8
 
 
 @contextmanager
-def serving(program, path, threads):
+def serving(program, path, threads, slots=SLOTS, flags="-c 8192"):
     """A client of a new server, so that its cache is empty."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    command = f"--host 127.0.0.1 --port {port} -t {threads} -np {SLOTS} -c 8192 --offline"
+    command = f"--host 127.0.0.1 --port {port} -t {threads} -np {slots} {flags} --offline"
     with subprocess.Popen(
         [program, "-m", path, *command.split()],
         stdout=subprocess.DEVNULL,

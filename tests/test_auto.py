@@ -34,95 +34,98 @@ def hesitant(attempt, at="", doubt=0.65, final="null"):
     return model
 
 
+STEPS, DIRECT = {"Request: ": "steps"}, {"Request: ": "direct"}
+
+
+def draft_of(prompt, attempt, output_type, answers):
+    """The draft, if any, and the questions that the gate asked."""
+    with running(hesitant(attempt, final=attempt), answers=answers) as generator:
+        result = generator.generate(prompt, output_type, method="auto", mend=False)
+        return result.draft, generator.runtime.questions
+
+
 def drafts(prompt, model, output_type):
-    with running(model) as generator:
+    with running(model, answers=DIRECT) as generator:
         return generator.generate(prompt, output_type, method="auto").draft is not None
 
 
 ANY = record(v={"type": ["string", "number"]}) | {"type": ["object", "null"]}
+TWO = record(a={"type": ["string", "number", "null"]}, b={"type": ["boolean", "null"]})
 
 
 @pytest.mark.parametrize(
-    ("prompt", "value", "at", "doubt", "expected"),
+    ("output_type", "attempt"),
     [
-        ("Six sevens?", 72, "7", 0.3, True),
-        ("Six sevens?", 72, "7", 0.1, False),
-        ("What is 6 times 7?", 72, "", 0, True),
-        ("It costs 72, or 34.", 72, "7", 0.3, False),
-        ("It is marked 0072.", 72, "7", 0.65, False),
-        ("It costs 72, or 34.", 72, "7", 0.65, True),
-        ("Who?", "Ada", "A", 0.78, True),
-        ("Ada wrote it.", "Ada", "A", 0.78, False),
-        ("Sum it up.", "a long tale of the sea and its many moods", "long", 0.78, False),
-        ("Ada wrote it.", "Ada", ' "A', 0.45, False),
-        ("Six sevens?", "we take 6 * 7 = 42 in all", "", 0, True),
-    ],
-    ids=[
-        "new number",
-        "recalled number",
-        "sure of a sum",
-        "copied number",
-        "the only number",
-        "unsure copy",
-        "new word",
-        "copied word",
-        "prose",
-        "layout",
-        "working",
+        (Choice("a", "b"), "a"),
+        (Grammar("start: /[a-z]/"), "a"),
+        (record(answer="string"), '{"answer": "a"}'),
     ],
 )
-def test_it_drafts_only_where_a_value_must_be_worked_out(prompt, value, at, doubt, expected):
-    assert drafts(prompt, hesitant(json.dumps({"v": value}), at, doubt), ANY) == expected
-
-
-@pytest.mark.parametrize(
-    ("value", "at", "beside", "expected"),
-    [
-        (72, "7", {}, "draft"),
-        (72, "7", {"w": "null"}, "draft"),
-        ("72 pens", "7", {"w": "null"}, "draft"),
-        ("we take 6 * 7 = 42 in all", "", {"w": "null"}, "draft"),
-        (86, "8", {}, "draft"),
-        (86, "8", {"w": "null"}, "brief"),
-        ("2031-05-09", "2", {"w": "null"}, "brief"),
-        ("Ada", "A", {"w": "null"}, "brief"),
-    ],
-)
-def test_the_draft_is_brief_where_one_of_several_fields_only_needs_reading(
-    value, at, beside, expected
+def test_for_a_lone_answer_the_model_is_asked_and_its_confidence_counts_for_nothing(
+    output_type, attempt
 ):
-    schema = record(v={"type": ["string", "number"]}, **beside) | {"type": ["object", "null"]}
-    model = hesitant(
-        json.dumps({"v": value} | dict.fromkeys(beside)), at, 0.65 + 0.13 * (at == "A")
+    assert draft_of("a or b?", attempt, output_type, STEPS) == (
+        "draft",
+        ["Request: a or b?<|end|><|assistant|>"],
     )
-    with running(model) as generator:
-        assert generator.generate("It is 86, or 19.", schema, method="auto").draft == expected
+    assert draft_of("a or b?", attempt, output_type, DIRECT)[0] is None
+    assert not drafts("a or b?", hesitant(attempt, attempt[attempt.rindex("a") :]), output_type)
 
 
-@pytest.mark.parametrize(("doubt", "expected"), [(0.1, True), (0.01, False)])
-def test_a_field_that_may_be_computed_needs_near_certainty(doubt, expected):
-    schema = record(v="number", w="null") | {"type": ["object", "null"]}
-    assert drafts("6 at 7 each.", hesitant('{"v": 72, "w": null}', "7", doubt), schema) == expected
+def test_no_attempt_is_paid_for_where_the_answer_needs_steps():
+    with running(hesitant("1", final="2"), answers=STEPS) as generator:
+        generator.generate("?", int)
+        assert len(generator.runtime.prompts) == 2
 
 
-def test_a_mild_doubt_over_one_of_several_readings_is_no_reason_to_draft():
-    schema = {"type": ["object", "null"]}
-    model = hesitant('{"v": 86, "w": null}', "8", 0.45)
-    assert not drafts("86, or 19.", model, record(v="number", w="null") | schema)
-    assert drafts("86, or 19.", hesitant('{"v": 86}', "8", 0.45), record(v="number") | schema)
+def test_a_model_that_gives_no_answer_to_the_question_drafts():
+    assert draft_of("a or b?", "a", Choice("a", "b"), {})[0] == "draft"
 
 
-def test_a_guess_at_an_optional_extra_is_no_reason_to_draft():
-    schema = record(a="null", n="integer") | {"type": ["object", "null"]}
-    model = hesitant('{"a": null, "n": 72}', "7")
-    assert not drafts("?", model, schema | {"required": ["a"]})
-    assert drafts("?", model, schema | {"required": []})
+@pytest.mark.parametrize(
+    ("prompt", "expected"),
+    [("What is 6 times 7?", True), ("Six sevens?", False), ("It costs 72, or 34.", False)],
+)
+def test_a_lone_number_that_is_not_among_the_inputs_numbers_is_always_worked_out(prompt, expected):
+    assert drafts(prompt, hesitant("72", final="42"), int) == expected
 
 
-def test_choices_and_grammars_get_a_draft_when_unsure():
-    for output_type in (Choice("a", "q", "w", "z"), Grammar("start: /[a-z]/")):
-        assert drafts("a?", hesitant("a", "a", final="a"), output_type)
-        assert not drafts("a?", hesitant("a"), output_type)
+@pytest.mark.parametrize("value", ["Ada", 72, None])
+def test_values_that_stand_in_the_input_need_no_question(value):
+    attempt = json.dumps({"a": value, "b": None})
+    assert draft_of("Ada is 72, not 34.", attempt, TWO, STEPS) == (None, [])
+
+
+@pytest.mark.parametrize(
+    ("value", "name"), [({"a": 38, "b": None}, "a"), ({"a": "Ada", "b": True}, "b")]
+)
+def test_any_other_value_is_asked_about_by_name(value, name):
+    draft, (question,) = draft_of("Ada is 72, not 34.", json.dumps(value), TWO, STEPS)
+    assert draft == "draft"
+    assert f"Field: `{name}`" in question
+    assert draft_of("Ada is 72, not 34.", json.dumps(value), TWO, DIRECT)[0] is None
+
+
+def test_a_wide_object_costs_only_a_few_questions():
+    value = dict.fromkeys("abcdefgh", True)
+    schema = record(**dict.fromkeys(value, "boolean"))
+    assert len(draft_of("?", json.dumps(value), schema, DIRECT)[1]) == 3
+
+
+def test_working_in_a_string_is_stopped_early():
+    attempt = json.dumps({"a": "we first take the sum " * 40, "b": None})
+    with running(hesitant(attempt, final='{"a": 1, "b": null}'), answers=STEPS) as generator:
+        result = generator.generate("?", TWO, mend=False)
+    assert result.draft == "draft"
+    assert result.usage.output_tokens < 60
+
+
+def test_a_failed_attempt_at_a_mere_reading_gets_a_brief_draft():
+    schema = record(n={"type": "integer", "not": {"const": 3}}, m="null")
+    model = hesitant('{"n": 3, "m": null}', final='{"n": 4, "m": null}')
+    assert (
+        generate(model, schema, prompt="3, no, 4", method="auto", answers=DIRECT).draft == "brief"
+    )
 
 
 @pytest.mark.parametrize("attempt", ['{"n": 2.5}', '{"n": 3}'], ids=["overridden", "invalid"])
@@ -134,24 +137,28 @@ def test_a_failed_attempt_leads_to_a_draft(attempt):
 
 def test_the_attempt_is_abandoned_early_withdrawn_and_counted_and_the_document_is_read_once():
     attempt, final = json.dumps({"n": 72, "s": "and so on " * 30}), '{"n": 1, "s": ""}'
-    with running(hesitant(attempt, "7", final=final)) as generator:
+    with running(hesitant(attempt, final=final), answers=STEPS, context=8192) as generator:
         events = list(
-            generator.stream("text " * 400 + "1", record(n="integer", s="string"), method="auto")
+            generator.stream("text " * 1000 + "1", record(n="integer", s="string"), mend=False)
         )
     types = [type(event) for event in events]
     assert types.index(Withdrawn) < types.index(DraftText)
     usage = events[-1].usage
-    assert usage.output_tokens == len('{"n": 72,') + len(final) + 1
-    assert usage.prompt_tokens > 6000
-    assert usage.prompt_tokens - usage.cached_tokens < 2400
+    assert usage.output_tokens == len('{"n": 72,') + len("steps") + len(final) + 2
+    assert usage.prompt_tokens > 15000
+    assert usage.prompt_tokens - usage.cached_tokens < 7500
 
 
 def test_k_a_supplied_draft_and_a_separate_projector_skip_the_attempt():
     model = hesitant("1", final="2")
-    assert generate(model, int, method="auto").value == 1
+    assert generate(model, int, method="auto", answers=DIRECT).value == 1
     assert generate(model, int, method="auto", k=2, seed=0).value == 2
     assert generate(model, int, method="auto", draft="mine").value == 2
-    with running(model) as a, running(model) as b, Generator(a.engine, projector=b.engine) as pair:
+    with (
+        running(model, answers=DIRECT) as a,
+        running(model) as b,
+        Generator(a.engine, projector=b.engine) as pair,
+    ):
         assert pair.generate("?", int, method="auto").value == 2
 
 
@@ -211,7 +218,6 @@ LONG = "the parcel was left with a neighbour", "the parcel was left in the rain 
 def test_a_toss_over_a_sign_a_symbol_or_a_long_label_shows(output_type, first, second, at):
     result = generate(toss(first, second, at), output_type)
     assert result.confidence == pytest.approx({"": 0.51}, abs=0.01)
-    assert first == "[]" or drafts("40 or 41?", toss(first, second, at), output_type)
 
 
 def test_a_forced_value_never_looks_certain():

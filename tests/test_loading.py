@@ -30,7 +30,7 @@ def test_every_form_reads_the_same(tmp_path, name, text, newline, encoding):
         ("s.json", b'{"type": "string", "type": "null"}', "appears twice"),
         ("s.json", b"", "not valid JSON"),
         ("s.json", b"[" * 100_000, "nested too deeply"),
-        ("s.json", JSON.encode("cp1252"), "Save it as UTF-8"),
+        ("s.json", b'{"title": "\x81"}', "save it as UTF-8"),
         ("s.yaml", b"a: [", "not valid YAML"),
         ("s.yaml", b"!!python/object/apply:os.getcwd []", "not valid YAML"),
         ("s.yaml", b"just words", "must hold one object"),

@@ -18,6 +18,7 @@ from draftcast.method.preview import Preview
 from draftcast.method.run import Run
 from draftcast.options import Options, read_options
 from draftcast.result import Result
+from draftcast.rows import read_prompts
 
 DEFAULT_CONCURRENCY = 16
 
@@ -107,36 +108,42 @@ class Generator:
     @overload
     async def abatch(
         self,
-        inputs: Iterable[Prompt],
+        inputs: Iterable[Any],
         output_type: Typed[T],
         *,
+        prompt: str | None = ...,
         concurrency: int = ...,
         **options: Unpack[Options],
     ) -> list[Result[T] | DraftcastError]: ...
     @overload
     async def abatch(
         self,
-        inputs: Iterable[Prompt],
+        inputs: Iterable[Any],
         output_type: object = None,
         *,
+        prompt: str | None = ...,
         concurrency: int = ...,
         **options: Unpack[Options],
     ) -> list[Result[Any] | DraftcastError]: ...
     async def abatch(
         self,
-        inputs: Iterable[Prompt],
+        inputs: Iterable[Any],
         output_type: object = None,
         *,
+        prompt: str | None = None,
         concurrency: int = DEFAULT_CONCURRENCY,
         **options: Unpack[Options],
     ) -> list[Result[Any] | DraftcastError]:
-        if isinstance(inputs, str) or concurrency < 1:
-            raise InputError("A batch takes a list of prompts, and a `concurrency` of 1 or more.")
+        if concurrency < 1:
+            raise InputError("A batch takes a `concurrency` of 1 or more.")
+        inputs, options = read_prompts(inputs, prompt), read_options(options, prompt)
         # Mistakes that would fail every prompt are raised, once.
         output_type = await _compile(output_type)
         await self.acheck(output_type, **options)
 
-        async def attempt(prompt: Prompt) -> Result[Any] | DraftcastError:
+        async def attempt(prompt: Prompt | InputError) -> Result[Any] | DraftcastError:
+            if isinstance(prompt, InputError):
+                return prompt
             try:
                 return await self.agenerate(prompt, output_type, **options)
             except DraftcastError as error:
@@ -179,33 +186,39 @@ class Generator:
     @overload
     def batch(
         self,
-        inputs: Iterable[Prompt],
+        inputs: Iterable[Any],
         output_type: Typed[T],
         *,
+        prompt: str | None = ...,
         concurrency: int = ...,
         **options: Unpack[Options],
     ) -> list[Result[T] | DraftcastError]: ...
     @overload
     def batch(
         self,
-        inputs: Iterable[Prompt],
+        inputs: Iterable[Any],
         output_type: object = None,
         *,
+        prompt: str | None = ...,
         concurrency: int = ...,
         **options: Unpack[Options],
     ) -> list[Result[Any] | DraftcastError]: ...
     def batch(
         self,
-        inputs: Iterable[Prompt],
+        inputs: Iterable[Any],
         output_type: object = None,
         *,
+        prompt: str | None = None,
         concurrency: int = DEFAULT_CONCURRENCY,
         **options: Unpack[Options],
     ) -> list[Result[Any] | DraftcastError]:
-        """One entry for each prompt, in order. A failed prompt's entry is its error."""
+        """One entry for each prompt, in order. A failed prompt's entry is its error.
+
+        `inputs` may be a data frame, whose columns `prompt` names in braces.
+        """
         self._check_open()
         # Read here: a database cursor, say, may only be used on the caller's thread.
-        inputs = inputs if isinstance(inputs, str) else list(inputs)
+        inputs, options = read_prompts(inputs, prompt), read_options(options, prompt)
         with self._bridges.borrow() as bridge:
             return bridge.run(self.abatch(inputs, output_type, concurrency=concurrency, **options))
 

@@ -8,9 +8,11 @@ from pydantic import Field, InstanceOf
 from draftcast.declaring import Option, completed
 from draftcast.engines.protocol import Unsalted
 from draftcast.errors import InputError
+from draftcast.examples import read_examples
 from draftcast.files import check_unicode
 from draftcast.prompts import Prompts
 from draftcast.record import Candidate
+from draftcast.similarity import DEFAULT_EMBEDDER
 
 Method = Literal["auto", "dccd", "constrained"]
 Rule = Literal["vote", "mass"]
@@ -24,7 +26,7 @@ class Options(TypedDict, total=False):
     method: Annotated[
         Method,
         Option(
-            "dccd drafts first; constrained only masks; auto drafts when unsure.",
+            "dccd drafts first; constrained only masks; auto drafts what needs working out.",
             "auto",
             "plan",
             is_served=True,
@@ -65,6 +67,14 @@ class Options(TypedDict, total=False):
         ),
     ]
     system: Annotated[str | None, Option("A system message.")]
+    # Pairs of prompt and value, or a path. `read_options` makes them `Examples`.
+    examples: Annotated[Any, Option("Solved rows, to show the model.", ())]
+    embedder: Annotated[
+        str,
+        Option(
+            "Ranks many labels or examples; `none` does without.", DEFAULT_EMBEDDER, metavar="NAME"
+        ),
+    ]
     prompts: Annotated[
         InstanceOf[Prompts], Option("TOML that replaces our instructions.", Prompts())
     ]
@@ -80,9 +90,11 @@ class Options(TypedDict, total=False):
     ]
 
 
-def read_options(given: Mapping[str, Any]) -> Options:
-    """Checked, and with every key present."""
+def read_options(given: Mapping[str, Any], template: str | None = None) -> Options:
+    """Checked, and with every key present. `template` makes prompts of a table's rows."""
     options: Options = completed(Options, given)
+    examples = options["examples"]
+    options["examples"] = () if examples is None else read_examples(examples, template)
     if options["draft"] is not None:
         check_unicode(options["draft"], "draft")
         if options["method"] == "constrained" or options["k"] > 1:

@@ -5,7 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from draftcast.constraints import Constraint
+from draftcast.messages import Messages, with_instruction, with_system
 
+INPUT = "{input}"
+# Characters past which a text costs more to read than what rows share, and may be asked again.
+_DOCUMENT = 2000
 _PLACEHOLDER = re.compile(r"\{(format|notation|tools|error)\}")
 
 
@@ -15,14 +19,17 @@ class Prompts:
     `{tools}` for the tools, and `{error}` for what was wrong with an attempt. Other braces stay.
     """
 
-    # Added to the user's last message.
-    draft: str = "The answer must give {format}\n\nFirst work it out step by step, in plain words."
-    # In its place where `auto` doubts only a reading. Told to work, models go on to solve the task.
+    # What precedes `{input}` joins the system message, where all rows share it and it is read
+    # once. The rest, or all if there is no `{input}`, follows the user's last message.
+    draft: str = "The answer must give {format}{input}Work it out step by step."
+    # In its place where an attempt at a mere reading has failed.
     brief_draft: str = (
-        "The answer must give {format}\n\n"
+        "The answer must give {format}{input}"
         "First say in one short sentence what the text tells us about these fields."
     )
-    constrained: str = "The answer must give {format}\n\nReply with only the answer, as {notation}"
+    constrained: str = (
+        "The answer must give {format}\n\nReply with only the answer, as {notation}{input}"
+    )
     # In place of `draft` where there are tools, which `tools` adds to the system message.
     tool_draft: str = (
         "If a tool is made for the next step, call it. Otherwise answer in plain words."
@@ -42,3 +49,18 @@ def fill(template: str, constraint: Constraint[Any], error: str = "") -> str:
     values = constraint.placeholders | {"error": error}
     # One pass, so that a brace in a description or in the model's text stays text.
     return _PLACEHOLDER.sub(lambda name: values.get(name[1], ""), template)
+
+
+def instructed(
+    messages: Messages, template: str, constraint: Constraint[Any], input_size: int = 0
+) -> Messages:
+    """A long input goes first, so that it is read once, whatever is asked of it."""
+    is_document = input_size > max(_DOCUMENT, 2 * len(constraint.wording))
+    shared, _, own = (after_input(template) if is_document else template).rpartition(INPUT)
+    with_shared = with_system(messages, after=fill(shared, constraint))
+    return with_instruction(with_shared, fill(own, constraint))
+
+
+def after_input(template: str) -> str:
+    """The template with all of its text after the user's."""
+    return "\n\n".join(filter(None, template.split(INPUT)))

@@ -134,6 +134,7 @@ def _read_prompts(path: Path) -> Prompts:
 # Options whose flag names a file.
 _READERS: dict[str, Callable[[Path], object]] = {
     "prompts": _read_prompts,
+    "examples": Path,  # It is read with the other options, as it may need the command's template.
     "draft": functools.partial(read_text, limit=MAX_PROMPT_CHARACTERS),
 }
 
@@ -143,7 +144,7 @@ class _Group:
     """Flags that reach a command as one value, which is built before any model is loaded."""
 
     parameters: list[inspect.Parameter]
-    build: Callable[[dict[str, Any]], object]
+    build: Callable[[dict[str, Any], str | None], object]  # Also takes the prompt template.
 
 
 def _flag(name: str, declared: Declaration) -> inspect.Parameter:
@@ -161,19 +162,20 @@ def _flags(options: type, *scopes: str) -> list[inspect.Parameter]:
     return [_flag(n, d) for n, d in declarations(options).items() if d.option.scope in scopes]
 
 
-def _options(values: dict[str, Any]) -> Options:
+def _options(values: dict[str, Any], template: str | None) -> Options:
     given = {name: value for name, value in values.items() if value is not None}
-    return read_options(given | {n: read(given[n]) for n, read in _READERS.items() if n in given})
+    given |= {name: read(given[name]) for name, read in _READERS.items() if name in given}
+    return read_options(given, template)
 
 
 ConstraintFlags = Annotated[
     Constraint[Any] | None,
     _Group(
         list(inspect.signature(_ConstraintFlags).parameters.values()),
-        lambda values: _ConstraintFlags(**values).compile(),
+        lambda values, _: _ConstraintFlags(**values).compile(),
     ),
 ]
-ModelFlags = Annotated[_Models, _Group(_flags(_Models, "shared"), dict)]
+ModelFlags = Annotated[_Models, _Group(_flags(_Models, "shared"), lambda values, _: values)]
 DecodingFlags = Annotated[Options, _Group(_flags(Options, "shared"), _options)]
 PlanFlags = Annotated[Options, _Group(_flags(Options, "shared", "plan"), _options)]
 CallFlags = Annotated[Options, _Group(_flags(Options, "shared", "plan", "call"), _options)]
@@ -193,8 +195,9 @@ def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def wrapper(**values: Any) -> None:
+        template = next((values[p.name] for p in parameters if p.annotation is Template), None)
         built = {
-            name: group.build({flag.name: values.pop(flag.name) for flag in group.parameters})
+            name: group.build({f.name: values.pop(f.name) for f in group.parameters}, template)
             for name, group in groups.items()
         }
         command(**built, **values)

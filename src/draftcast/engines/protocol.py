@@ -2,7 +2,7 @@
 
 import math
 import secrets
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
@@ -16,6 +16,7 @@ InterventionKind = Literal[
     "escaped",
     "rescored",
     "overridden",
+    "calculated",
     "absent",
     "kept",
     "closed",
@@ -34,6 +35,7 @@ class Profile:
     tax: Literal["always", "on request", "never"] = "always"
     logprobs: bool = True
     can_close: bool = True  # Whether it can finish an output validly at the budget.
+    can_continue: bool = True  # Whether it can go on from a draft that is begun.
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,8 @@ class Drafting:
 
     # Context that the projection will need straight afterwards; 0 if it runs on another engine.
     follow_up_tokens: int = 0
+    # The reply so far, in the pieces that it came in. The stream has only what follows it.
+    begun: tuple[bytes, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -57,6 +61,7 @@ class Projecting:
     mend: bool = True
     close_at_limit: bool = False
     needs_tax: bool = False  # Even where that takes extra work.
+    prior: Mapping[str, float] = field(default_factory=dict)  # Nats to add to whole labels' scores.
 
 
 Stage = Answering | Drafting | Projecting
@@ -116,6 +121,7 @@ class Token:
     logprob: float | None = None
     log_mass: float | None = None  # Log of the feasible mass: the probability of allowed tokens.
     favourite: bytes | None = None  # What the model was kept from choosing; else `data`.
+    is_set_apart: bool = False  # A thought that a server keeps out of the reply's own text.
 
     @property
     def feasible_mass(self) -> float | None:

@@ -13,7 +13,7 @@ from draftcast.evals.problem import Problem, Verdict
 from draftcast.generator import Generator
 from draftcast.messages import with_instruction
 from draftcast.options import Options, read_options
-from draftcast.prompts import Prompts, fill
+from draftcast.prompts import Prompts, after_input, fill
 from draftcast.result import Result
 from draftcast.tools import Toolset
 from draftcast.tools.prompted import as_text
@@ -154,7 +154,7 @@ def gold_value(problem: Problem) -> Result[Any] | None:
 def _turns(shots: list[Problem], problem: Problem, prompts: Prompts) -> list[dict[str, str]]:
     turns: list[dict[str, str]] = []
     for shown in (*shots, problem):
-        instruction = fill(prompts.constrained, compile_constraint(shown.output_type))
+        instruction = fill(after_input(prompts.constrained), compile_constraint(shown.output_type))
         messages = with_instruction(read_conversation(shown.prompt, None), instruction)
         turns += [
             {"role": m.role, "content": as_text(m)}

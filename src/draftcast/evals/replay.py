@@ -9,6 +9,7 @@ from typing import Any
 
 from draftcast.constraints import Constraint
 from draftcast.engines.protocol import (
+    Drafting,
     Engine,
     EngineEvent,
     Generation,
@@ -132,7 +133,7 @@ class ReplayingEngine:
 
     def _key(self, request: Request) -> str:
         stage, sampling = request.stage, request.sampling
-        parts = [
+        parts: list[object] = [
             self.name,
             [(message.role, as_text(message)) for message in request.messages],
             [stage.constraint.grammar, stage.mend and _MENDING, stage.close_at_limit]
@@ -141,10 +142,17 @@ class ReplayingEngine:
             sampling.temperature and [sampling.temperature, sampling.seed],
             *["scored"] * (request.needs_tax and self.profile.tax == "on request"),
         ]
+        if isinstance(stage, Drafting) and stage.begun:
+            parts.append(b"".join(stage.begun).hex())
+        if isinstance(stage, Projecting) and stage.prior:
+            parts.append({label: round(nats, 1) for label, nats in stage.prior.items()})
         return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:24]
 
     async def prepare(self, constraint: Constraint[Any]) -> None:
         await self._engine.prepare(constraint)
+
+    async def check_health(self) -> None:
+        await self._engine.check_health()
 
     def close(self) -> None:
         """The engine is its owner's to close."""

@@ -27,12 +27,18 @@ def settle_setup(store: Store, task: str, problems: Sequence[Problem], options: 
     setup: dict[str, Any] = {"version": FORMAT_VERSION, "task": task, "data": _digest(problems)}
     setup |= {name: value for name, value in options.items() if name in compared}
     setup["prompts"] = asdict(options["prompts"])
+    examples = [(e.value, *(m.text for m in e.messages)) for e in options["examples"]]
+    setup["examples"] = (
+        hashlib.sha256(json.dumps(examples).encode()).hexdigest() if examples else None
+    )
     if (stored := store.read_setup()) is not None:
         if stored.get("version") == 1 and _judged_alike(store, problems):
             stored |= {"version": FORMAT_VERSION, "data": setup["data"]}
         if options["prompts"] == Prompts():
             setup["prompts"] |= stored.get("prompts", {})
-        known = compared | stored  # An option that is newer than the run was at its default.
+        known = (
+            compared | {"examples": None} | stored
+        )  # An option that is newer than the run was at its default.
         known["prompts"] = setup["prompts"] | stored.get("prompts", {})
         names = [name for name in setup if name != "version" or stored.get(name) != 1]
         if changed := [name for name in names if known.get(name) != setup[name]]:

@@ -1,5 +1,6 @@
 """The way into the method: checks what was asked, and sets up its task and plan."""
 
+import asyncio
 from functools import partial
 from typing import Any
 
@@ -11,24 +12,36 @@ from draftcast.method.free import answer_freely
 from draftcast.method.plan import make_plan
 from draftcast.method.run import Run
 from draftcast.method.sampling import best_of
+from draftcast.method.shots import Pool, make_pool
 from draftcast.method.solve import solve
 from draftcast.method.tool_task import make_task
 from draftcast.options import Options
 from draftcast.result import Result
+from draftcast.similarity import DEFAULT_EMBEDDER, load_embedder
 
 
 async def call(messages: Messages, constraint: Constraint[Any] | None, run: Run) -> Result[Any]:
     options = run.options
     await check(run.projector, constraint, options)
     if not constraint:
-        return await best_of(options["k"], options["select"], partial(answer_freely, messages), run)
-    task = make_task(messages, constraint, options["prompts"], options["validation_context"])
+        pool = await _pool(None, options)
+        shown = (
+            await asyncio.to_thread(pool.shown_in, messages, options["embedder"])
+            if pool.shots
+            else messages
+        )
+        return await best_of(options["k"], options["select"], partial(answer_freely, shown), run)
+    make = partial(make_task, messages, constraint, options)
+    task = await asyncio.to_thread(make) if options["examples"] else make()
     return await solve(task, make_plan(task, run), run)
 
 
 async def check(projector: Engine, constraint: Constraint[Any] | None, options: Options) -> None:
     """Refuse, before any draft, what cannot be honoured."""
     profile = projector.profile
+    await _pool(constraint, options)
+    if options["embedder"] != DEFAULT_EMBEDDER:
+        await asyncio.to_thread(load_embedder, options["embedder"])
     if not constraint:
         if options["draft"] is not None:
             raise InputError("A draft of your own needs an output type to be projected on.")
@@ -40,3 +53,9 @@ async def check(projector: Engine, constraint: Constraint[Any] | None, options: 
     if options["on_limit"] == "close" and not profile.can_close:
         raise InputError(f"on_limit='close' needs a local projector, not {profile.engine}.")
     await projector.prepare(constraint)
+
+
+async def _pool(constraint: Constraint[Any] | None, options: Options) -> Pool:
+    if not (examples := options["examples"]):
+        return Pool()
+    return await asyncio.to_thread(make_pool, examples, constraint, options["validation_context"])

@@ -1,8 +1,10 @@
 """What a drafting strategy hands to the projection."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 
+from draftcast.engines.protocol import Intervention
 from draftcast.messages import Messages
 from draftcast.values.source import Source
 
@@ -14,6 +16,9 @@ class Draft:
     state: object = None  # As in `Message`.
     is_generated: bool = False  # If so, it has made the choices, and the projection is greedy.
     is_truncated: bool = False
+    interventions: tuple[Intervention, ...] = ()
+    # What a second reader makes of each label, in nats, to be added to the model's own score.
+    prior: Mapping[str, float] = field(default_factory=dict)
 
     @cached_property
     def source(self) -> Source | None:

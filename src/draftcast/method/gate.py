@@ -1,29 +1,24 @@
-"""Lets an output made without a draft stand, or stops it as soon as a draft would help.
+"""Decides whether an answer must be worked out in a draft.
 
-A draft helps where a value has to be worked out, and gains less where it is only copied. So
-a value is judged by how sure the model was of it, and by whether the conversation holds it.
+A model is as sure of a wrong guess as of a right reading, so its confidence cannot tell. Two
+things can: what it says when it is asked, and whether the values stand in the input.
 """
 
-import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from draftcast.constraints import Constraint
+from draftcast.constraints.scanner import Path
+from draftcast.constraints.shapes import Array, Object
 from draftcast.method.output import Output
-from draftcast.method.select import PROSE_WORDS
+from draftcast.method.questions import Questions, name_of
 from draftcast.record import Field
 from draftcast.values.numbers import NUMERAL, numbers_in
 from draftcast.values.source import Source
 
-# A value is unsure below this confidence. docs/method.md says how these were chosen.
-_NEW_NUMBER = 0.75
-_COMPUTED_FIELD = 0.95
-_CALL = 0.75
-_CHOICE = 0.65
-_COPIED_NUMBER = 0.6
-_SECOND_READING = 0.5  # A brief draft mends less than working does.
-_NEW_TEXT = 0.25
-_ARITHMETIC = re.compile(r"\d\W{0,2}\s?[+*/x×÷=-]\s\W?\d|=\s?\W?\d")  # noqa: RUF001
+_FIELDS_ASKED = 3  # In one output; each question costs about as much as a short answer.
+_BEGINNING = 12  # Tokens of a long string after which it is judged.
+_CALL = 0.75  # The least confidence for a tool call.
 
 
 @dataclass(frozen=True)
@@ -32,79 +27,51 @@ class Doubt:
     needs_working: bool = True  # If not, reading the text once more will do.
 
 
+@dataclass
 class Gate:
-    def __init__(self, constraint: Constraint[Any], source: Source) -> None:
-        self._constraint = constraint
-        self._source = source
-        self._has_several_numbers = len(set(NUMERAL.findall(source.text))) > 1
+    constraint: Constraint[Any]
+    source: Source
+    questions: Questions
+    _asked: set[Path] = field(default_factory=set)
+    _open_tokens: int = 0
 
-    def doubt(self, changed: list[Field], output: Output) -> Doubt | None:
+    async def before(self) -> Doubt | None:
+        """A lone answer shows nothing by standing in the input, so its attempt need not be made."""
+        path = _lone_answer(self.constraint)
+        return None if path is None else await self._ask(path)
+
+    async def doubt(self, changed: list[Field], output: Output) -> Doubt | None:
         """Asked after each token, with the fields that it has changed."""
-        if not output.has_logprobs:
-            return Doubt("the engine does not say how sure the model is")
-        for field in changed:
-            text, confidence = field.text.strip('"'), field.confidence or 0.0
-            if self._is_unsure(field, text, confidence):
-                needs_working = self._needs_working(field, text)
-                if needs_working or confidence < _SECOND_READING:
-                    reason = f"the model is unsure of {field.pointer or 'the answer'}"
-                    return Doubt(reason, needs_working)
+        for one in changed:
+            self._open_tokens = 0 if one.is_whole else self._open_tokens + 1
+            if not one.is_whole and self._open_tokens != _BEGINNING:
+                continue
+            value = one.value if one.is_whole else output.open_text.rpartition(" ")[0]
+            if value in (None, "") or (self.source.holds(value) and not one.is_label):
+                continue
+            if one.path == _lone_answer(self.constraint) and self._is_computed(one):
+                return Doubt("the answer is a number that the input lacks")
+            if doubt := await self._ask(one.path):
+                return doubt
         return None
 
-    def _is_unsure(self, field: Field, text: str, confidence: float) -> bool:
-        if self._constraint.kind == "grammar":
-            return confidence < _NEW_NUMBER
-        if not field.is_whole:
-            return False
-        if self._shows_working(text):
-            return True
-        if self._is_extra(field):
-            return False
-        if field.is_label:
-            return confidence < _CHOICE
-        if len(text.split()) >= PROSE_WORDS:
-            return False
-        if self._is_new_quantity(text) and self._has_several_numbers:
-            # It may be computed, and some models are all but sure of a wrong sum.
-            return self._is_whole_answer(field) or confidence < _COMPUTED_FIELD
-        if isinstance(field.value, str) and self._source.holds(field.value):
-            return False
-        if NUMERAL.search(text):
-            if self._has_new_number(text):
-                return confidence < _NEW_NUMBER
-            # Doubt over the only number there is can only be about its spelling.
-            return confidence < _COPIED_NUMBER and self._has_several_numbers
-        return confidence < _NEW_TEXT
+    async def after_fault(self, fault: str) -> Doubt:
+        """Told to work on a mere reading, a model goes on to solve the task in the text."""
+        return Doubt(fault, await self._ask(_lone_answer(self.constraint) or ()) is not None)
 
-    def _has_new_number(self, text: str) -> bool:
-        return any(self._source.numbers.isdisjoint(numbers_in(n)) for n in NUMERAL.findall(text))
+    async def _ask(self, path: Path) -> Doubt | None:
+        path = tuple(step for step in path if isinstance(step, str))
+        if path not in self._asked and len(self._asked) >= _FIELDS_ASKED:
+            return None
+        self._asked.add(path)
+        place = self.constraint.place(path)
+        is_telling = place.description or path != _lone_answer(self.constraint)
+        if await self.questions.needs_steps(name_of(path, place) if is_telling else "") is False:
+            return None
+        return Doubt("the answer has to be worked out")
 
-    def _shows_working(self, text: str) -> bool:
-        """Sums inside a string show that the model needs room to work."""
-        has_sums = len(text.split()) > 2 and _ARITHMETIC.search(text)
-        return bool(has_sums and self._has_new_number(text))
-
-    def _needs_working(self, field: Field, text: str) -> bool:
-        return (
-            self._is_whole_answer(field) or self._is_new_quantity(text) or self._shows_working(text)
-        )
-
-    def _is_new_quantity(self, text: str) -> bool:
-        """A date or a code, with its several numbers, is not one."""
-        return len(NUMERAL.findall(text)) == 1 and self._has_new_number(text)
-
-    def _is_whole_answer(self, field: Field) -> bool:
-        required = (self._constraint.place(field.path[:n]).required for n in range(len(field.path)))
-        return all(len(set(keys)) < 2 for keys in required)
-
-    def _is_extra(self, field: Field) -> bool:
-        """Whether it is optional beside required keys. No reasoning settles a guess at those."""
-        return any(
-            isinstance(step, str)
-            and (required := self._constraint.place(field.path[:depth]).required)
-            and step not in required
-            for depth, step in enumerate(field.path)
-        )
+    def _is_computed(self, one: Field) -> bool:
+        return type(one.value) in (int, float) and not one.is_label and len(self.source.numbers) > 1
 
 
 class CallGate(Gate):
@@ -116,21 +83,37 @@ class CallGate(Gate):
 
     _copies = False
 
-    def doubt(self, changed: list[Field], output: Output) -> Doubt | None:
-        doubt = super().doubt(changed, output)
-        if not doubt and output.has_ended and not self._copies:
+    async def before(self) -> Doubt | None:
+        return None
+
+    async def doubt(self, changed: list[Field], output: Output) -> Doubt | None:
+        for one in changed:
+            if one.is_whole and one.path[2:3] == ("arguments",):
+                self._copies |= self._is_copied(one.text.strip('"'))
+            if one.path[:1] != ("calls",) or (one.confidence or 0.0) < _CALL:
+                return Doubt(f"the model is unsure of {one.pointer or 'the answer'}")
+        if output.has_ended and not self._copies:
             return Doubt("the call takes nothing from the request")
-        return doubt
+        return None
 
-    def _is_unsure(self, field: Field, text: str, confidence: float) -> bool:
-        if field.is_whole and field.path[2:3] == ("arguments",):
-            self._copies |= self._is_copied(text)
-        return field.path[:1] != ("calls",) or confidence < _CALL
-
-    def _needs_working(self, field: Field, text: str) -> bool:
-        return True  # The draft has to decide whether to call at all.
+    async def after_fault(self, fault: str) -> Doubt:
+        return Doubt(fault)
 
     def _is_copied(self, text: str) -> bool:
-        if NUMERAL.search(text):
-            return not self._has_new_number(text)
-        return len(text) > 1 and self._source.holds(text)
+        if numerals := NUMERAL.findall(text):
+            return not any(self.source.numbers.isdisjoint(numbers_in(n)) for n in numerals)
+        return len(text) > 1 and self.source.holds(text)
+
+
+def _lone_answer(constraint: Constraint[Any]) -> Path | None:
+    """Where the output's only value stands, if it has just one."""
+    path: Path = ()
+    for _ in range(_FIELDS_ASKED):
+        place = constraint.place(path)
+        objects = place.shapes_of(Object)
+        if not objects and not place.shapes_of(Array):
+            return path
+        if len(place.shapes) > 1 or not objects or len(objects[0].properties) != 1:
+            break
+        path = (*path, *objects[0].properties)
+    return None

@@ -64,8 +64,9 @@ class Output:
         return whole_characters(self._data)
 
     @property
-    def has_logprobs(self) -> bool:
-        return self._has_logprobs or not self.tokens
+    def open_text(self) -> str:
+        """The value that is being written, as far as it goes."""
+        return whole_characters(self._data[self._spans[-1].start :]) if self._open else ""
 
     @property
     def has_ended(self) -> bool:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from draftcast.method.drafters import Brief, Drafter, Given, NoDraft, Worked
+from draftcast.method.drafters import Brief, Drafter, Given, NoDraft, Shortlist, Worked
 from draftcast.method.run import Run
 from draftcast.method.task import Task
 from draftcast.options import Method, Rule, Scorer
@@ -20,7 +20,7 @@ class Plan:
 _STRATEGIES: dict[Method, tuple[tuple[Drafter, ...], tuple[Drafter, ...]]] = {
     "constrained": ((), (NoDraft(),)),
     "dccd": ((), (Worked(),)),
-    "auto": ((NoDraft(),), (Brief(), Worked())),
+    "auto": ((Shortlist(),), (Brief(), Worked())),
 }
 
 
@@ -33,8 +33,7 @@ def make_plan(task: Task, run: Run) -> Plan:
         options["k"] == 1
         # A separate projector is there to restate a better model's draft, not to answer for it.
         and run.projector is run.drafter
-        and run.projector.profile.logprobs
-        and task.can_be_gated
+        and task.can_be_gated(run)
     )
     cheap = cheap if can_gate else ()
     return Plan(cheap, drafters, options["repairs"], options["k"], options["select"])

@@ -103,6 +103,7 @@ def _request(task: Task, draft: Draft, shown: str | None, run: Run, gate: Gate |
         mend=options["mend"],
         close_at_limit=options["on_limit"] == "close" and not gate,  # A gate refuses cut output.
         needs_tax=options["tax"] or options["select"] == "mass",
+        prior=draft.prior,
     )
     request = run.request(messages, stage)
     if draft.is_generated:
@@ -117,7 +118,7 @@ async def _decode(begun: Projection, run: Run, gate: Gate | None) -> Projection:
         async for event in events:
             if not isinstance(event, Generation):
                 changed = output.take(event)
-                if gate and (doubt := gate.doubt(changed, output)):
+                if gate and (doubt := await gate.doubt(changed, output)):
                     return replace(begun, doubt=doubt)
                 run.preview.follow(output.settled_text)
     assert isinstance(event, Generation)
@@ -133,7 +134,10 @@ async def _decode(begun: Projection, run: Run, gate: Gate | None) -> Projection:
     projection = _validated(replace(begun, finish=finish, state=state), found, event.tax)
     error = projection.candidate.error
     is_final = found.refusal and not found.may_need_working
-    return replace(projection, doubt=Doubt(error) if gate and error and not is_final else None)
+    if not gate or not error or is_final:
+        return projection
+    doubt = Doubt(error) if found.may_need_working else await gate.after_fault(error)
+    return replace(projection, doubt=doubt)
 
 
 def _validated(projection: Projection, found: Reconciled, tax: float | None) -> Projection:
@@ -145,7 +149,7 @@ def _validated(projection: Projection, found: Reconciled, tax: float | None) -> 
         tax=tax,
         draft_truncated=projection.draft.is_truncated,
         truncated=finish != "stop",
-        interventions=(*repairs, *found.interventions),
+        interventions=(*projection.draft.interventions, *repairs, *found.interventions),
         fields=output.fields,
         tokens=tuple(output.tokens),
         is_json=task.constraint.is_json,

@@ -7,12 +7,14 @@ from decimal import Decimal
 from typing import Any, Literal, TypeVar
 
 from draftcast.constraints import Choice, Constraint, compile_constraint
+from draftcast.constraints.places import Place
+from draftcast.constraints.scanner import Path
 from draftcast.engines.protocol import Generation, Projecting, Sampling
 from draftcast.errors import InputError
 from draftcast.messages import Message, Messages, with_instruction
 from draftcast.method.draft import Draft
 from draftcast.method.output import Output
-from draftcast.method.request_kinds import PURPOSE, SPELLING, to_sort
+from draftcast.method.request_kinds import EFFORT, PURPOSE, SPELLING, is_sorting, to_sort
 from draftcast.method.run import Answer, Run
 from draftcast.record import Field
 
@@ -36,6 +38,10 @@ class Questions:
 
     async def purpose(self, *, surely: bool = False) -> Purpose | None:
         return await self._choose(to_sort(PURPOSE, self.messages), _PURPOSES, _SURELY * surely)
+
+    async def needs_steps(self, name: str) -> bool | None:
+        asked = to_sort(EFFORT, self.messages, name and f"\nField: {name}")
+        return await self._choose(asked, {"steps": True, "direct": False})
 
     async def is_given(self, name: str) -> bool | None:
         return await self._whether(f"Does the text above give {name}?")
@@ -94,7 +100,9 @@ class Questions:
 
     async def _generate(self, messages: Messages, constraint: Constraint[Any]) -> Field | None:
         request = self.run.request(messages, Projecting(constraint))
-        request = replace(request, max_tokens=_BUDGET, sampling=Sampling())
+        request = replace(
+            request, max_tokens=_BUDGET, sampling=Sampling(), ends_in_excerpt=is_sorting(messages)
+        )
         for engine in dict.fromkeys([self.run.drafter, self.run.projector]):
             try:
                 async with aclosing(self.run.stream(engine, request)) as events:
@@ -105,3 +113,10 @@ class Questions:
             fields = Output(constraint, reply.tokens).fields
             return None if is_forced or reply.finish != "stop" else next(iter(fields), None)
         return None
+
+
+def name_of(path: Path, place: Place) -> str:
+    """A field, as a question speaks of it."""
+    keys = [step for step in path if isinstance(step, str)]
+    name = f"`{'.'.join(keys[-2:])}`" if keys else "the answer"
+    return f"{name} ({place.description[:200]})" if place.description else name

@@ -39,6 +39,39 @@ SPELLING = _prompt(
     ("Read this note. Meet at 9am, Hall B\nField: `place` (Where it is, without the time)", "copy"),
     ("Omar lives in graz.\nField: `city` (In the form 'Paris, France')", "change"),
 )
+EFFORT = _prompt(
+    "Say how each request is best answered. Do not answer it.\n"
+    "direct: the answer can be copied, recognised or recalled at a glance\n"
+    "steps: it takes a calculation, a comparison or a chain of deductions",
+    ("Get the order details: 2 lamps at 30 euros for Ines Roth\nField: `buyer`", "direct"),
+    ("A tank holds 80 litres and loses 3 an hour. How much is left after a day?", "steps"),
+    (
+        "Which team should get this ticket? Ticket: why was I charged twice, "
+        "and how much is 20% of that?",
+        "direct",
+    ),
+    (
+        "Ulla sits left of Per, and Jon right of Per. Who is in the middle? Ulla, Per or Jon?",
+        "steps",
+    ),
+    ("Quelle est la capitale du Pérou ?", "direct"),
+    (
+        "Lies die Tabelle. Mai: 410, Juni: 385, Juli: 520. "
+        "In welchem Monat war der Zuwachs am größten?",
+        "steps",
+    ),
+    (
+        "Read this invoice. No. 4471 Bolts 3 x 2.50 Nuts 4.00 Total 11.50\nField: `is_paid`",
+        "direct",
+    ),
+    ("Get the order details: 7 mugs at 4.25 each\nField: `amount_due`", "steps"),
+    ("The course began on a Friday, 19 days ago. What day is it tomorrow?", "steps"),
+    ("Is this review positive or negative? It broke after 2 days.", "direct"),
+)
+
+
+def is_sorting(messages: Messages) -> bool:
+    return messages[0] in (PURPOSE[0], SPELLING[0], EFFORT[0])
 
 
 def to_sort(prompt: Messages, conversation: Messages, addition: str = "") -> Messages:

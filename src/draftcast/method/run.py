@@ -1,7 +1,6 @@
 """One call's engines, budgets, usage and events."""
 
 import asyncio
-import codecs
 import itertools
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
@@ -20,16 +19,13 @@ from draftcast.engines.protocol import (
     Token,
 )
 from draftcast.errors import EngineError
-from draftcast.events import DraftText, Event
+from draftcast.events import Event
 from draftcast.messages import Messages
-from draftcast.method.draft import Draft
 from draftcast.method.preview import Preview
 from draftcast.options import Options
 from draftcast.record import Field
 from draftcast.seeds import DIVERSE_TEMPERATURE, derive_seed
 from draftcast.usage import Usage
-
-_INSTRUCTION_TOKENS = 64
 
 
 @dataclass
@@ -99,15 +95,3 @@ class Run:
             self._costs.append(Usage(prefill.prompt_tokens, prefill.cached_tokens, *generated))
         if not is_finished:
             raise EngineError("The engine stopped without finishing its reply.")
-
-    async def write_draft(self, messages: Messages) -> Draft:
-        is_shared = self.projector is self.drafter
-        stage = Drafting(_INSTRUCTION_TOKENS + self.options["max_tokens"] if is_shared else 0)
-        decoder = codecs.getincrementaldecoder("utf-8")("replace")
-        async with aclosing(self.stream(self.drafter, self.request(messages, stage))) as events:
-            async for event in events:
-                if isinstance(event, Token) and (text := decoder.decode(event.data)):
-                    self.emit(DraftText(text, self.index))
-        assert isinstance(event, Generation)
-        is_cut = event.finish != "stop"
-        return Draft(messages, event.text, event.state, is_generated=True, is_truncated=is_cut)

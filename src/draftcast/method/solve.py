@@ -21,8 +21,10 @@ async def candidate(task: Task, plan: Plan, run: Run) -> Candidate[Any]:
     """Try the plan's cheap drafts first. The gate lets an output stand, or says what it doubts."""
     doubt = None
     for drafter in plan.cheap:
-        draft = await drafter.draft(task, run)
-        projection = await project(task, draft, run, task.gate())
+        gate = task.gate(run)
+        if doubt := await gate.before():
+            break
+        projection = await project(task, await drafter.draft(task, run), run, gate)
         if not (doubt := projection.doubt):
             return projection.result()
         run.preview.withdraw(doubt.reason)

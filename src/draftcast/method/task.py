@@ -1,18 +1,20 @@
 """What is asked: a conversation, and the type of its answer."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 from draftcast.constraints import Constraint
 from draftcast.constraints.quoting import held_to
 from draftcast.constraints.scanner import Path
-from draftcast.messages import Messages, with_instruction
+from draftcast.messages import Messages
 from draftcast.method.draft import Draft
 from draftcast.method.drafted_value import stated
 from draftcast.method.gate import Gate
+from draftcast.method.questions import Questions
 from draftcast.method.run import Run
-from draftcast.prompts import Prompts, fill
+from draftcast.method.shots import Pool
+from draftcast.prompts import Prompts, instructed
 from draftcast.values.source import Source
 
 
@@ -21,10 +23,11 @@ class Task:
     """All that depends on the kind of output is here, or in a subclass."""
 
     conversation: Messages  # As the caller gave it.
-    messages: Messages  # With what the model must know from the start, such as the tools.
+    messages: Messages  # With what the model must know from the start: tools and examples.
     constraint: Constraint[Any]
     prompts: Prompts
     context: Any = None  # For the type's validators.
+    pool: Pool = field(default_factory=Pool)
 
     @cached_property
     def source(self) -> Source:
@@ -37,15 +40,15 @@ class Task:
         return held_to(self.constraint, self.source.text)
 
     def asking(self, template: str) -> Messages:
-        return with_instruction(self.messages, fill(template, self.constraint))
+        size = sum(len(m.text) for m in self.conversation if m.role != "system")
+        return instructed(self.messages, template, self.constraint, size)
 
-    @property
-    def can_be_gated(self) -> bool:
-        """Whether confidence says anything about an output made without a draft."""
+    def can_be_gated(self, run: Run) -> bool:
+        """Whether anything can vouch for an output made without a draft."""
         return True
 
-    def gate(self) -> Gate:
-        return Gate(self.constraint, self.source)
+    def gate(self, run: Run) -> Gate:
+        return Gate(self.constraint, self.source, Questions(self.conversation, run))
 
     async def after(self, draft: Draft, run: Run) -> "Task":
         """What is left to decide, given the draft."""

@@ -14,8 +14,10 @@ from draftcast.method.drafted_value import json_values
 from draftcast.method.gate import CallGate, Gate
 from draftcast.method.questions import Questions
 from draftcast.method.run import Run
+from draftcast.method.shots import make_pool
 from draftcast.method.task import Task
-from draftcast.prompts import Prompts, fill
+from draftcast.options import Options
+from draftcast.prompts import Prompts, after_input, fill
 from draftcast.tools import Toolset
 from draftcast.values.replies import answer_of
 from draftcast.values.source import Source
@@ -23,18 +25,23 @@ from draftcast.values.source import Source
 _WORD = r"[a-z0-9]+|[^\W_]"  # Some scripts put no blank between their own words and a name.
 
 
-def make_task(
-    messages: Messages, constraint: Constraint[Any], prompts: Prompts, context: Any
-) -> Task:
+def make_task(conversation: Messages, constraint: Constraint[Any], options: Options) -> Task:
+    """It may take a while, as the examples are checked and ranked."""
+    prompts, context = options["prompts"], options["validation_context"]
+    pool = make_pool(options["examples"], constraint, context)
+    messages = pool.shown_in(conversation, options["embedder"])
     if not isinstance(constraint, Toolset) or not constraint.offered:
-        return Task(messages, messages, constraint, prompts, context)
+        return Task(conversation, messages, constraint, prompts, context, pool)
     draft, project = prompts.tool_draft, prompts.tool_project
-    own = replace(prompts, draft=draft, brief_draft=draft, project=project)
-    # Not after the user's text, as other instructions are: many requests share the tools.
+    # The tools are what requests share. With one system message, the stages share the history too.
+    attempt = after_input(prompts.constrained)
+    own = replace(prompts, draft=draft, brief_draft=draft, constrained=attempt, project=project)
     shown = with_system(messages, after=fill(prompts.tools, constraint))
     if constraint.spec.choice == "auto":
-        return CallOrReply(messages, shown, constraint, own, context, reply_prompts=prompts)
-    return CallTask(messages, shown, constraint, own, context)
+        return CallOrReply(
+            conversation, shown, constraint, own, context, pool, reply_prompts=prompts
+        )
+    return CallTask(conversation, shown, constraint, own, context, pool)
 
 
 class CallTask(Task):
@@ -56,13 +63,14 @@ class CallOrReply(CallTask):
     constraint: Toolset = field(kw_only=False)
     reply_prompts: Prompts
 
-    @property
-    def can_be_gated(self) -> bool:
+    def can_be_gated(self, run: Run) -> bool:
         """A model that has just been given a result is as sure of the same call as before."""
-        return not any(isinstance(part, CallResult) for part in self.messages[-1].parts)
+        has_result = any(isinstance(part, CallResult) for part in self.messages[-1].parts)
+        return run.projector.profile.logprobs and not has_result
 
-    def gate(self) -> Gate:
-        return CallGate(self.constraint, Source(self.messages[-1].text))
+    def gate(self, run: Run) -> Gate:
+        questions = Questions(self.conversation, run)
+        return CallGate(self.constraint, Source(self.messages[-1].text), questions)
 
     async def after(self, draft: Draft, run: Run) -> Task:
         """Left to choose again, small models call after drafting an answer, and the reverse."""
@@ -72,13 +80,13 @@ class CallOrReply(CallTask):
             return self  # It asks for one in words of its own.
         tools = await asyncio.to_thread(self.constraint.limited_to, choice)
         kind, prompts = (Task, self.reply_prompts) if choice == "none" else (CallTask, self.prompts)
-        return kind(self.conversation, self.messages, tools, prompts, self.context)
+        return kind(self.conversation, self.messages, tools, prompts, self.context, self.pool)
 
     def _choice_in(self, draft: str) -> Literal["required", "none"] | None:
         names = self.constraint.offered
         if any(re.search(rf'"name":\s*{re.escape(encode(name))}', draft) for name in names):
             return "required"
-        parts = (part for message in self.messages for part in message.parts)
+        parts = (part for message in self.conversation for part in message.parts)
         answered = {part.name for part in parts if isinstance(part, CallResult)}
         for name in names:
             if name in answered:  # An answer may well name the tool that it rests on.

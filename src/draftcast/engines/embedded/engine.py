@@ -65,9 +65,14 @@ class EmbeddedEngine:
         deliver = from_any_thread(events)
         # Tokenising and compiling can be slow, and must stall neither the loop nor the scheduler.
         prompt, owner, mask = await asyncio.to_thread(self._read, request)
-        room = self._context - len(prompt)
-        follow_up = request.stage.follow_up_tokens if isinstance(request.stage, Drafting) else 0
-        room -= min(follow_up, room // 2)
+        drafting = request.stage if isinstance(request.stage, Drafting) else Drafting()
+        reply_start, begun = len(prompt), self._vocabulary.as_sampled(drafting.begun)
+        prompt, room, follow_up = (
+            prompt + begun,
+            self._context - len(prompt),
+            drafting.follow_up_tokens,
+        )
+        room = max(0, room - min(follow_up, room // 2) - len(begun))
         decoder = Decoder(request, self._vocabulary, mask, room, deliver)
         job = Job(
             prompt,
@@ -76,7 +81,7 @@ class EmbeddedEngine:
             decoder.propose,
             deliver,
             owner,
-            is_follow_up=any(message.state for message in request.messages),
+            is_follow_up=bool(begun) or any(message.state for message in request.messages),
             expects_follow_up=follow_up > 0,
         )
         try:
@@ -96,7 +101,7 @@ class EmbeddedEngine:
             tokens=tuple(writer.tokens),
             finish=decoder.finish,
             interventions=writer.interventions,
-            state=Transcript(self._chat, prompt + writer.ids, len(prompt)),
+            state=Transcript(self._chat, prompt + writer.ids, reply_start),
         )
 
     def _read(self, request: Request) -> tuple[list[int], Owner, Mask | None]:

@@ -61,6 +61,18 @@ class Vocabulary:
         is_same = b"".join(self.pieces[token] for token in tokens) == data
         return tokens if is_same and self.special.isdisjoint(tokens) else self.spell(data)
 
+    def as_sampled(self, pieces: Sequence[bytes]) -> list[int]:
+        """The very tokens that a reply came in, so that the cache still holds them."""
+        tokens: list[int] = []
+        for piece in pieces:
+            known = self._plain_ids.get(piece, self._special_ids.get(piece))
+            tokens += self.tokenise(piece) or [] if known is None else [known]
+        return tokens
+
+    @cached_property
+    def _special_ids(self) -> dict[bytes, int]:
+        return {self.pieces[token]: token for token in self.special}
+
     @cached_property
     def _first_bytes(self) -> NDArray[np.uint8]:
         return np.array([(self.data(t) or b"\0")[0] for t in range(len(self.pieces))], np.uint8)

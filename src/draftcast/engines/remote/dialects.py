@@ -46,6 +46,8 @@ class OpenAI:
     has_ranks: ClassVar[bool] = False
     can_score: ClassVar[bool] = False  # Whether a second call can give the tax.
     counts_budget: ClassVar[bool] = True  # Whether a prompt must fit together with its budget.
+    # The fields that make it go on from a last message of the assistant's; None if it cannot.
+    continuing: ClassVar[Body | None] = None
 
     def path(self, api: str) -> str:
         return f"{api}/chat/completions"
@@ -118,6 +120,11 @@ class Draftcast(OpenAI):
 
 
 class _OpenEngine(OpenAI):
+    continuing: ClassVar[Body | None] = {
+        "continue_final_message": True,
+        "add_generation_prompt": False,
+    }
+
     def health_path(self, api: str) -> str:
         return "/health"
 

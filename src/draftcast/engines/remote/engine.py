@@ -13,6 +13,7 @@ from draftcast.constraints.limits import CACHED_CONSTRAINTS
 from draftcast.constraints.scanner import WORD
 from draftcast.engines.protocol import (
     Answering,
+    Drafting,
     EngineEvent,
     Generation,
     Profile,
@@ -57,7 +58,15 @@ class RemoteEngine:
             self.close()
             raise
         tax: Any = "on request" if self._dialect.can_score else "never"
-        self.profile = Profile(model, self._dialect.name, model, size, tax=tax, can_close=False)
+        self.profile = Profile(
+            model,
+            self._dialect.name,
+            model,
+            size,
+            tax=tax,
+            can_close=False,
+            can_continue=self._dialect.continuing is not None,
+        )
         self._context = context
         self._replicas = replicas if self._dialect.has_ranks else None
         self._format = lru_cache(CACHED_CONSTRAINTS)(self._dialect.format)
@@ -179,7 +188,13 @@ class RemoteEngine:
         body |= self._address(request) | {"messages": list(map(_turn, request.messages))}
         if request.constraint and (path := self._format(request.constraint).path):
             # The model must know of the wrapping, which an API may not show it or enforce.
-            body["messages"][-1]["content"] += f', inside JSON of this form: {{"{path[0]}": ...}}'
+            body["messages"][-1]["content"] += (
+                f'\n\nPut it inside JSON of this form: {{"{path[0]}": ...}}'
+            )
+        if isinstance(request.stage, Drafting) and request.stage.begun:
+            begun = b"".join(request.stage.begun).decode(errors="replace")
+            body["messages"].append(_turn(Message.of("assistant", begun)))
+            body |= self._dialect.continuing or {}
         if not is_budgeted:
             del body["max_tokens"]
         elif "max_tokens" in refused:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from draftcast.engines.protocol import Drafting, Finish, Prefill, Request, Token
 from draftcast.engines.remote.dialects import Body, Delta
-from draftcast.engines.remote.markers import has_markers, unspaced
+from draftcast.engines.remote.markers import has_markers, spaced, unspaced
 from draftcast.errors import EngineError
 
 # Servers' JSON grammars allow any run of blanks, and a lost model stays in one.
@@ -41,6 +41,10 @@ class StreamedReply:
         self._unplaced += delta.logprobs
         text = delta.text
         if isinstance(self._request.stage, Drafting):
+            if not self.text:  # Some releases of llama-server send the beginning again.
+                text = text.removeprefix(
+                    spaced(b"".join(self._request.stage.begun).decode(errors="replace"))
+                )
             self._is_thinking |= bool(delta.thought)
             if text and self._is_thinking:
                 text, self._is_thinking = f"\n\n{text}", False
@@ -61,7 +65,9 @@ class StreamedReply:
         logprobs = [self._unplaced.popleft()["logprob"] for _ in range(steps)]
         self.text += data
         self.steps.append(steps)
-        self.tokens.append(Token(data, sum(logprobs) if logprobs else None))
+        self.tokens.append(
+            Token(data, sum(logprobs) if logprobs else None, is_set_apart=self._is_thinking)
+        )
         return self.tokens[-1]
 
     @property

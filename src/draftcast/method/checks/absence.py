@@ -36,6 +36,8 @@ async def invented(case: Case) -> Verdict | None:
     field, questions = case.field, case.questions
     if field.value in (None, [], {}, "") or _is_in_input(case):
         return None
+    if case.text and case.is_shown_as_copy is False:
+        return None  # The examples have values there that their texts lack.
     if case.may_be_absent and await _is_no_copy(case):
         return Absent(f"{field.text} is not in the text, from which it is to be copied")
     is_prose = len(str(field.value).split()) >= PROSE_WORDS
@@ -82,5 +84,7 @@ async def _is_no_copy(case: Case) -> bool:
         return False
     if any(map(case.source.holds, re.findall(r"[^\W\d_]{3,}|\d+", text))):
         return False  # It may be a rewording.
+    if case.is_shown_as_copy is not None:
+        return case.is_shown_as_copy
     is_to_be_copied = await case.questions.is_to_be_copied(case.name, surely=True)
     return bool(is_to_be_copied) and await case.is_extraction()

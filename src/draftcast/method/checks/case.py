@@ -6,7 +6,7 @@ from decimal import Decimal
 from draftcast.constraints.places import Place
 from draftcast.engines.protocol import Intervention
 from draftcast.method.draft import Draft
-from draftcast.method.questions import Questions
+from draftcast.method.questions import Questions, name_of
 from draftcast.method.task import Task
 from draftcast.record import Field
 from draftcast.values.source import Source
@@ -34,10 +34,7 @@ class Case:
 
     @property
     def name(self) -> str:
-        """For a question."""
-        keys = [step for step in self.field.path if isinstance(step, str)]
-        name = f"`{'.'.join(keys[-2:])}`" if keys else "the answer"
-        return f"{name} ({self.place.description[:200]})" if self.place.description else name
+        return name_of(self.field.path, self.place)
 
     @property
     def text(self) -> str | None:
@@ -53,3 +50,15 @@ class Case:
 
     async def is_extraction(self, *, surely: bool = False) -> bool:
         return await self.questions.purpose(surely=surely) == "extract"
+
+    @property
+    def is_shown_as_copy(self) -> bool | None:
+        """What the caller's examples say, if they say anything."""
+        return self.task.pool.is_copied(self.field.path)
+
+    async def is_to_be_copied(self, *, surely: bool, from_input: bool) -> bool:
+        """With `from_input`, the request as a whole must also be one to extract."""
+        if (shown := self.is_shown_as_copy) is not None:
+            return shown
+        is_copy = await self.questions.is_to_be_copied(self.name, surely=surely)
+        return bool(is_copy) and (not from_input or await self.is_extraction(surely=surely))

@@ -31,10 +31,9 @@ async def misspelt(case: Case) -> Verdict | None:
     if spelling is None or spelling == text:
         return None
     is_spacing = "".join(text.split()) == "".join(spelling.split())
-    if not await case.questions.is_to_be_copied(case.name, surely=not is_spacing):
+    # The request may be to correct just these slips.
+    if not await case.is_to_be_copied(surely=not is_spacing, from_input=not is_spacing):
         return None
-    if not is_spacing and not await case.is_extraction(surely=True):
-        return None  # The request may be to correct just these slips.
     detail = f"{case.field.text} was spelt as the input has it"
     return Replace(encode(spelling), "respelled", detail)
 

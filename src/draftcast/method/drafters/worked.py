@@ -1,11 +1,30 @@
 """The paper's draft: the model works the answer out, step by step."""
 
+from draftcast.constraints.shapes import Number, Object
+from draftcast.method.calculator import write_draft
 from draftcast.method.draft import Draft
 from draftcast.method.drafters.drafter import Drafter
 from draftcast.method.run import Run
 from draftcast.method.task import Task
+from draftcast.prompts import INPUT, Prompts
 
 
 class Worked(Drafter):
     async def draft(self, task: Task, run: Run) -> Draft:
-        return await run.write_draft(task.asking(task.prompts.draft))
+        template = task.prompts.draft
+        if template == Prompts.draft and _type_says_nothing(task):
+            template = template.rpartition(INPUT)[2]  # Talk of a format only distracts.
+        return await write_draft(task.asking(template), task.source, run)
+
+
+def _type_says_nothing(task: Task) -> bool:
+    """A bare number, or one of the options that the question lists."""
+    place = task.constraint.place(())
+    match place.shapes:
+        case [Object(properties)] if list(properties) == ["answer"] and not place.description:
+            place = task.constraint.place(("answer",))
+    is_number = place.shapes in ([Number(integer=True)], [Number(integer=False)])
+    is_listed = place.takes_only_labels and all(
+        isinstance(label, str) and task.source.holds(label) for label in place.labels
+    )
+    return not place.description and (is_number or is_listed)

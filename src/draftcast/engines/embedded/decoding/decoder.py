@@ -33,9 +33,7 @@ class Decoder:
         conversation = "\n".join(message.text for message in request.messages)
         stage = self._projecting = request.stage if isinstance(request.stage, Projecting) else None
         self._mender = (
-            Mender(self.writer, stage.constraint, self.limit, conversation)
-            if stage and stage.mend
-            else None
+            Mender(self.writer, stage, self.limit, conversation) if stage and stage.mend else None
         )
         self._random = np.random.default_rng(request.sampling.seed)
         self._speculator = Speculator(self.writer, conversation)

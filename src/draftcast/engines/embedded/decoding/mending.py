@@ -10,11 +10,9 @@ import json
 import math
 import re
 from collections.abc import Sequence
-from typing import Any
 
 from rapidfuzz.distance import Prefix
 
-from draftcast.constraints import Constraint
 from draftcast.constraints.places import Place
 from draftcast.constraints.scanner import WORD, Path
 from draftcast.constraints.shapes import Array, Object, String, encode
@@ -24,6 +22,7 @@ from draftcast.engines.embedded.decoding.step import Step
 from draftcast.engines.embedded.decoding.wanted import read_wanted
 from draftcast.engines.embedded.decoding.writer import Steps, Writer
 from draftcast.engines.embedded.vocabulary import TokenSet
+from draftcast.engines.protocol import Projecting
 from draftcast.values.readings import Wanted, readings
 
 # Above this feasible mass, the mask takes the model's second thought, and overrides nothing.
@@ -34,15 +33,14 @@ _CHAT = re.compile(r"(?!\w|\W{1,3}\d)")
 
 
 class Mender:
-    def __init__(
-        self, writer: Writer, constraint: Constraint[Any], limit: int, conversation: str
-    ) -> None:
+    def __init__(self, writer: Writer, stage: Projecting, limit: int, conversation: str) -> None:
         self._writer = writer
-        self._constraint = constraint
+        self._constraint, self._prior = stage.constraint, stage.prior
         self._limit = limit
         self._conversation = conversation
         self._settled: int | None = None  # Where the last value starts that has been dealt with.
         self._to_rescore = False
+        self._weighed: set[Path] = set()  # Against the prior.
 
     def before(self, step: Step) -> Steps[bool]:
         """Returns whether it wrote something in place of this step's own choice."""
@@ -86,9 +84,24 @@ class Mender:
                 writer.note("overridden", f"the key {key!r} was written twice")
             else:
                 scanner.duplicate = None  # Validation will refuse it.
-        if self._to_rescore and (not scanner.open_span if scanner else writer.done):
+        is_over = not scanner.open_span if scanner else writer.done
+        if is_over and (self._is_contested() or self._to_rescore):
             self._to_rescore = False
             yield from self._rescore()
+
+    def _is_contested(self) -> bool:
+        """Whether the prior might put another label in place of the one that has just ended."""
+        scanner = self._writer.scanner
+        if not self._prior or (scanner and not scanner.spans):
+            return False
+        span = scanner.spans[-1] if scanner else None
+        if (path := span.path if span else ()) in self._weighed or len(path) > 1:
+            return False
+        self._weighed.add(path)
+        written = self._writer.text[span.start : span.end] if span else self._writer.text
+        labels = [x for x in self._constraint.place(path).labels if x in self._prior]
+        likeliest = max(labels, key=self._prior.__getitem__, default=None)
+        return likeliest is not None and written != self._bare(encode(likeliest)).encode()
 
     def _value_in_hand(self, favourite: bytes) -> tuple[int, Path] | None:
         """Where the value starts that the model is beginning, writing or going on with."""
@@ -233,9 +246,16 @@ class Mender:
             for label in (written, *self._constraint.literals)
         )
         notes = writer.take_notes(start - 1)
-        yield from rescore(
-            writer, start + len(quote), written, choices, quote, self._enders([quote])
-        )
+        prior = {
+            (encode(label)[1:-1] if span else label).encode(): nats
+            for label, nats in self._prior.items()
+        }
+        at, enders = start + len(quote), self._enders([quote])
+        winner = yield from rescore(writer, at, written, choices, quote, enders, prior)
+        if prior and winner != written and not notes:
+            writer.note(
+                "rescored", f"the text is more like {winner.decode()} than {written.decode()}"
+            )
         for note in notes:
             writer.note(note.kind, note.detail, note.path, note.wanted)
         self._settled = start

@@ -1,0 +1,63 @@
+"""Runs one side on the jobs, from where it stopped, or prints the table."""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks.jobs import peer, table
+from benchmarks.jobs.catalogue import JOBS
+from benchmarks.server_peer import serving
+from draftcast.engines.embedded.models.resolve import resolve
+from draftcast.loader import DEFAULT_MODEL
+
+
+def run_ours(job, args):
+    with tempfile.TemporaryDirectory() as scratch:
+        command = [sys.executable, "-m", "draftcast", "eval", job.task, "--methods", "auto", "-q"]
+        command += ["--data", Path(args.data, job.file), "--out", Path(args.results, job.folder)]
+        command += f"--limit {job.rows} --threads {args.threads} --concurrency 8".split()
+        if job.examples:
+            examples = Path(scratch, "examples.jsonl")
+            examples.write_text("".join(json.dumps(r) + "\n" for r in job.example_rows(args.data)))
+            command += ["--examples", examples]
+        subprocess.run(command, check=True)
+
+
+def run_peer(jobs, args):
+    Path(args.results, "peer").mkdir(parents=True, exist_ok=True)
+    path, flags = resolve(DEFAULT_MODEL), "-c 16384 --kv-unified"
+    with serving(args.llama_server, path, args.threads, peer.SLOTS, flags) as client:
+        for job in jobs:
+            for form in peer.forms(job):
+                if args.form in (None, form):
+                    peer.run(client, job, form, args.data, args.results)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("side", choices=["ours", "peer", "table"])
+    parser.add_argument("--data", help="the folder that holds jobs/, gsm8k/ and bfcl/")
+    parser.add_argument("--results", default="benchmarks/results/jobs")
+    parser.add_argument("--jobs", nargs="+", choices=[job.folder for job in JOBS])
+    parser.add_argument("--form", help="only this one of the peer's forms")
+    parser.add_argument("--llama-server", default="llama-server", help="a native build")
+    parser.add_argument("--threads", type=int, default=1)
+    args = parser.parse_args()
+    by_name = {job.folder: job for job in JOBS}
+    jobs = [by_name[name] for name in args.jobs or by_name]
+    if args.side == "table":
+        print(*table.lines(args.results), sep="\n")
+    elif not args.data:
+        parser.error("--data is needed")
+    elif args.side == "peer":
+        run_peer(jobs, args)
+    else:
+        for job in jobs:
+            run_ours(job, args)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,155 @@
+"""Solved rows, as the caller gives them, and as outputs of one type."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import PydanticSerializationError, to_jsonable_python
+
+from draftcast.constraints import Constraint, InvalidValueError, compile_constraint
+from draftcast.constraints.places import Place
+from draftcast.constraints.shapes import Object, String
+from draftcast.conversation import read_conversation
+from draftcast.errors import InputError
+from draftcast.files import dump_json, parse_json
+from draftcast.messages import Messages
+from draftcast.rows import Row, Source, column_key
+
+MAX_EXAMPLES = 10_000
+
+
+@dataclass(frozen=True)
+class Example:
+    """Plain data, so that a stored job can tell whether it still has the same ones."""
+
+    messages: Messages
+    value: str  # As JSON.
+    is_text: bool = False  # Whether it comes from a table, whose cells have no types.
+    is_columns: bool = False  # Whether `value` is a whole row, which holds the value's fields.
+    own_type: str | None = None  # The source of the row's own output type.
+
+
+Examples = tuple[Example, ...]
+
+
+def read_examples(given: Any, template: str | None = None) -> Examples:
+    """From pairs of prompt and value, or a file, which may need the job's own `template`."""
+    if isinstance(given, tuple) and all(isinstance(each, Example) for each in given):
+        return given
+    if isinstance(given, str | os.PathLike):
+        items: Iterable[Any] = _open(Path(given), template).rows()
+    elif isinstance(given, Iterable) and not isinstance(given, Mapping | bytes):
+        items = given
+    else:
+        raise InputError("`examples` takes a list of (prompt, value) pairs, or a file's path.")
+    examples = []
+    for number, item in enumerate(items, 1):
+        if number > MAX_EXAMPLES:
+            raise InputError(f"There may be {MAX_EXAMPLES:,} examples at most.")
+        try:
+            examples.append(_from_row(item) if isinstance(item, Row) else _from_pair(item))
+        except InputError as error:
+            raise InputError(f"Example {number} cannot be used. {error}") from None
+    return tuple(examples)
+
+
+def _open(path: Path, template: str | None) -> Source:
+    try:
+        return Source(path, template)
+    except InputError:
+        with suppress(InputError):
+            return Source(path)  # It may have prompts of its own.
+        raise
+
+
+def _from_pair(pair: Any) -> Example:
+    if not isinstance(pair, tuple | list) or len(pair) != 2:
+        raise InputError("It must be a pair of a prompt and a value.")
+    try:
+        value = to_jsonable_python(pair[1], by_alias=True)
+    except PydanticSerializationError as error:
+        raise InputError(f"Its value is not JSON data: {error}") from None
+    return Example(read_conversation(pair[0], None), dump_json(value))
+
+
+def _from_row(row: Row) -> Example:
+    is_columns = "expected" not in map(column_key, row.fields())
+    value = {name: row.get(name) for name in row.fields()} if is_columns else row.get("expected")
+    own_type = None if (given := row.output_type()) is None else compile_constraint(given).source
+    messages = read_conversation(row.prompt(), None)
+    return Example(messages, dump_json(value), row.is_text, is_columns, own_type)
+
+
+def solved(
+    examples: Examples, constraint: Constraint[Any] | None, context: Any
+) -> Iterator[tuple[Messages, str]]:
+    """Each prompt with its output. A row that names another output type may be left out."""
+    source = constraint and constraint.source
+    has_own = any(example.own_type == source for example in examples if example.own_type)
+    for number, example in enumerate(examples, 1):
+        is_foreign = example.own_type not in (None, source)
+        try:
+            if not (is_foreign and has_own):
+                yield example.messages, _output(example, constraint, context)
+        except InvalidValueError as error:
+            if not is_foreign:
+                raise InputError(
+                    f"Example {number} does not fit the output type: {error}"
+                ) from None
+
+
+def _output(example: Example, constraint: Constraint[Any] | None, context: Any) -> str:
+    value = parse_json(example.value)
+    if constraint and constraint.is_json:
+        place = constraint.place(())
+        if example.is_columns:
+            value = _from_columns(value, place, example.is_text)
+        elif example.is_text:
+            value = _from_cell(value, place)
+        text = dump_json(_in_order(value, constraint, ()))
+    elif isinstance(value, str):
+        text = value.strip() if example.is_text else value
+    else:
+        raise InvalidValueError("it needs a string" + " in `expected`" * example.is_columns)
+    if constraint:
+        constraint.parse(text, context)
+    return text
+
+
+def _from_columns(row: dict[str, Any], place: Place, is_text: bool) -> dict[str, Any]:
+    cells = {column_key(name): cell for name, cell in row.items()}
+    value = {}
+    for shape in place.shapes_of(Object):
+        for key, member in shape.properties.items():
+            cell = cells.get(column_key(key))
+            cell = _from_cell(cell or "", Place((member,))) if is_text else cell
+            if column_key(key) in cells and (cell not in (None, "") or key in shape.required):
+                value[key] = cell
+    if not value:
+        raise InvalidValueError("it has neither `expected` nor the value's columns")
+    return value
+
+
+def _from_cell(cell: str, place: Place) -> Any:
+    """The type says whether `12` is a number or a string, and Excel's `TRUE` a boolean."""
+    if not (text := cell.strip()):
+        return None if place.is_nullable else ""
+    if not place.shapes_of(String) and text not in place.labels:
+        with suppress(ValueError):
+            return parse_json(text.lower() if text.lower() in ("true", "false") else text)
+    return text
+
+
+def _in_order(value: Any, constraint: Constraint[Any], path: tuple[str | int, ...]) -> Any:
+    """With its keys as the mask will have them."""
+    if isinstance(value, list):
+        return [_in_order(item, constraint, (*path, at)) for at, item in enumerate(value)]
+    if not isinstance(value, dict):
+        return value
+    shapes = constraint.place(path).shapes_of(Object)
+    fitting = next((s.properties for s in shapes if s.properties.keys() >= value.keys()), {})
+    keys = dict.fromkeys([*(key for key in fitting if key in value), *value])
+    return {key: _in_order(value[key], constraint, (*path, key)) for key in keys}

@@ -1,0 +1,173 @@
+"""Which of the caller's examples a row is shown, and what they tell of its fields."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from threading import Lock
+from typing import Any
+
+from rapidfuzz.distance import Prefix
+
+from draftcast.constraints import Constraint
+from draftcast.constraints.scanner import Path
+from draftcast.engines.protocol import Token
+from draftcast.examples import Examples, solved
+from draftcast.messages import Message, Messages, Text, with_system
+from draftcast.method.output import Output
+from draftcast.record import Field
+from draftcast.similarity import load_embedder
+from draftcast.values.source import Source
+
+# In characters. Fixed examples are read once, but slow every token a little. Similar ones are read
+# for each row.
+_FIXED, _SIMILAR = 5000, 600
+_ALWAYS_FIXED, _MOST_SIMILAR = 4, 4
+_TURN = 30  # What the template's markers cost an example, as characters.
+_TELLING = 3  # Values of a field that show how it is filled.
+_CACHED_POOLS = 32
+
+
+@dataclass(frozen=True)
+class Shot:
+    messages: Messages
+    output: str
+
+    @property
+    def text(self) -> str:
+        return self.messages[-1].text
+
+    @property
+    def size(self) -> int:
+        return sum(len(message.text) for message in self.messages) + len(self.output) + _TURN
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    """All the examples of one output type. The instruction that they begin with is kept apart."""
+
+    constraint: Constraint[Any] | None = None
+    shots: tuple[Shot, ...] = ()
+    instruction: str = ""
+    _copies: dict[Path, bool | None] = field(default_factory=dict)
+
+    def own_text(self, conversation: Messages) -> str:
+        return conversation[-1].text.removeprefix(self.instruction)
+
+    def shown_in(self, messages: Messages, embedder: str) -> Messages:
+        """As earlier turns. The instruction moves to the system message, and is read once."""
+        if not self.shots:
+            return messages
+        shots, instruction = self._choose(self.own_text(messages), embedder), self.instruction
+        if instruction and _first_words(messages).startswith(instruction):
+            messages = with_system(_without(messages, instruction), after=instruction.strip())
+        elif instruction:
+            shots = [Shot((Message.of("user", instruction + s.text),), s.output) for s in shots]
+        turns = [
+            m for shot in shots for m in (*shot.messages, Message.of("assistant", shot.output))
+        ]
+        has_system = messages[0].role == "system"
+        return (*messages[:has_system], *turns, *messages[has_system:])
+
+    def _choose(self, text: str, name: str) -> list[Shot]:
+        fixed = self._fixed(_FIXED)
+        if len(fixed) == len(self.shots) or not (embedder := load_embedder(name)):
+            return fixed
+        fixed = self._fixed(_FIXED // 2)
+        cosines = embedder.embed_set(self.texts) @ embedder.embed([text])[0]
+        nearest = (self.shots[at] for at in (-cosines).argsort(kind="stable")[:_MOST_SIMILAR])
+        # The likest comes last, next to the row.
+        return fixed + [shot for shot in _within(nearest, _SIMILAR, 1) if shot not in fixed][::-1]
+
+    def _fixed(self, budget: int) -> list[Shot]:
+        return _within(self.shots, budget, _ALWAYS_FIXED * budget // _FIXED)
+
+    @cached_property
+    def texts(self) -> tuple[str, ...]:
+        return tuple(shot.text for shot in self.shots)
+
+    @cached_property
+    def _values(self) -> dict[Path, list[tuple[Field, int]]]:
+        values = defaultdict(list)
+        for at, shot in enumerate(self.shots if self.constraint else ()):
+            assert self.constraint
+            for one in Output(self.constraint, [Token(shot.output.encode()), Token(b"")]).fields:
+                values[_any_item(one.path)].append((one, at))
+        return dict(values)
+
+    def values(self, path: Path) -> list[tuple[Field, int]]:
+        """What stands there, each with its example's place."""
+        return self._values.get(_any_item(path), [])
+
+    def is_copied(self, path: Path) -> bool | None:
+        """Whether that field takes the input's own words. None if the examples do not tell."""
+        if (key := _any_item(path)) not in self._copies:
+            found = [
+                " ".join(one.value.split()) in Source(self.texts[at]).joined
+                for one, at in self.values(path)
+                if isinstance(one.value, str) and one.value.strip()
+            ]
+            is_mostly = 10 * sum(found) >= 9 * len(found)
+            self._copies[key] = None if is_mostly and len(found) < _TELLING else is_mostly
+        return self._copies[key]
+
+
+_pools: dict[object, Pool] = {}
+_pools_lock = Lock()
+
+
+def make_pool(examples: Examples, constraint: Constraint[Any] | None, context: Any) -> Pool:
+    """Checked once for a job, not for each of its rows."""
+    if not examples:
+        return Pool()
+    key = examples, constraint and (constraint.kind, constraint.source)
+    if pool := _pools.get(key):
+        return pool
+    shots = [
+        Shot(tuple(m for m in messages if m.role != "system"), output)
+        for messages, output in solved(examples, constraint, context)
+    ]
+    instruction = _common_paragraphs([_first_words(shot.messages) for shot in shots])
+    own = (replace(shot, messages=_without(shot.messages, instruction)) for shot in shots)
+    pool = Pool(constraint, tuple(own), instruction)
+    with _pools_lock:
+        _pools[key] = pool
+        if len(_pools) > _CACHED_POOLS:
+            del _pools[next(iter(_pools))]
+    return pool
+
+
+def _first_words(messages: Messages) -> str:
+    """Of a conversation that is one plain message of the user's; else nothing."""
+    match [message.parts for message in messages if message.role != "system"]:
+        case [(Text(text),)]:
+            return text
+    return ""
+
+
+def _common_paragraphs(texts: Sequence[str]) -> str:
+    """What all of them begin with, in whole paragraphs. Each keeps some text of its own."""
+    if len(set(texts)) < 2:
+        return ""
+    size = min(Prefix.similarity(texts[0], text.rstrip()) for text in texts)
+    return "".join(texts[0][:size].rpartition("\n\n")[:2])
+
+
+def _without(messages: Messages, start: str) -> Messages:
+    return (
+        (*messages[:-1], Message.of("user", messages[-1].text[len(start) :])) if start else messages
+    )
+
+
+def _within(shots: Iterable[Shot], budget: int, least: int) -> list[Shot]:
+    taken: list[Shot] = []
+    for shot in shots:
+        budget -= shot.size
+        if budget < 0 and len(taken) >= least:
+            break
+        taken.append(shot)
+    return taken
+
+
+def _any_item(path: Path) -> Path:
+    return tuple(0 if isinstance(step, int) else step for step in path)

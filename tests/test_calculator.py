@@ -1,0 +1,106 @@
+from fractions import Fraction
+
+import pytest
+
+from draftcast import DraftText, Result
+from draftcast.values.arithmetic import evaluate
+from draftcast.values.equations import slips
+from tests.toy import running, says, turns
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("$1,250.50 + 3 x 2", Fraction("1256.5")),
+        (r"\frac{10{,}290 - 7{,}155}{\frac{1}{2}} \times 2", 12540),
+        (r"\left(0.1 + 0.2\right) ÷ 3", Fraction(1, 10)),
+        ("15% * 80", 12),
+        ("2^10 - (-4)", 1028),
+        ("9^9^9", None),
+        ("(((9^40)^40)^40)^40", None),
+        ("1 / 0", None),
+        ("2(3)", None),
+        ("1,5 + 1,5", None),
+        ("7 // 2", None),
+        ("__import__('os')", None),
+        ("(" * 140 + "1" + ")" * 139, None),
+    ],
+)
+def test_a_sum_is_parsed_and_never_run(text, value):
+    assert evaluate(text) == value
+
+
+@pytest.mark.parametrize(
+    ("text", "written", "true"),
+    [
+        ("So 17 * 23 = 381 apples.", "381", "391"),
+        ("- Cost = $95,060 - $28,700 = $66,460\n", "$66,460", "$66,360"),
+        ("3. (612 - 540) / 540 * 100 ≈ 13.45%.", "13.45%", "13.33%"),
+        ("Share: 72 / 540 = 13.9%", "13.9%", "13.33%"),
+        ("540 - 612 = -74", "-74", "-72"),
+        (r"\[ \frac{7155}{10290} \approx 0.68 \]", "0.68", "0.7"),
+        ("($5,121 million + $7,458 million) / 2 = $6,299 million", "$6,299", "$6,289.5"),
+        ("Mean = (1,203 + 1,488) / 2\nMean = 2,681 / 2\n", "2,681 / 2", "1,345.5"),
+        ("Mean = 2,691 / 2\n   = 1,335.5\n", "1,335.5", "1,345.5"),
+        ("**48 * 52 = 2486**", "2486", "2496"),
+    ],
+)
+def test_a_false_result_is_found(text, written, true):
+    slip = next(slips(text, 0))
+    assert (slip.written, slip.true) == (written, true)
+    assert text[slip.start :].startswith(written + slip.ending)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "17 * 23 = 391",
+        "10 / 3 ≈ 3.33, or 10 / 3 = 3",
+        "1/2 + 1/4 = 3/4",
+        "50 + 3 = 53 + 2 = 55",
+        "x + 50 + 3 = 60",
+        "y - 50 + 3 = 52",
+        "Q1 + 50 = 55",
+        "half of 100 + 2 = 52",
+        "2 hours + 30 minutes = 30 minutes",
+        "Change 2018-2019 = -1.1",
+        "10:30 + 15 = 10:45",
+        "30 + 10 = 38 + x",
+        "30 + 10 = 38x",
+        "30 + 10 = 38 apples + 2 pears",
+        "1,500 + 500 = 2 thousand",
+        "if 20 + 2 == 21 or 20 + 2 >= 21",
+        "a = 20 + 2\nb = 21",
+        "Total = 100\nTotal = 110",
+    ],
+)
+def test_what_is_true_or_may_be_misread_is_left(text):
+    assert not list(slips(text, 0))
+
+
+DRAFTS = says("17 * 23 = 381 in all. So 381.", "17 * 23 = 391 in all. So 391.")
+
+
+def test_the_draft_goes_on_from_the_true_result_and_the_false_one_is_never_shown():
+    with running(turns(DRAFTS, "391")) as generator:
+        *events, result = generator.stream("17 boxes of 23?", int, method="dccd")
+        read = generator.runtime.tokens_read
+    assert isinstance(result, Result)
+    assert result.draft == "17 * 23 = 391 in all. So 391."
+    assert "".join(e.text for e in events if isinstance(e, DraftText)) == result.draft
+    assert [done.kind for done in result.interventions] == ["calculated"]
+    assert read < 1.5 * (len(generator.runtime.prompts[-1]) + 3)  # Nothing is read twice.
+
+
+def test_a_result_at_the_very_end_is_checked():
+    with running(turns(says("17 * 23 = 381", "17 * 23 = 391."), "391")) as generator:
+        assert generator.generate("17 boxes of 23?", int, method="dccd").draft == "17 * 23 = 391."
+
+
+@pytest.mark.parametrize(
+    ("prompt", "options"), [("Check: 17 * 23 = 381", {}), ("17 boxes of 23?", {"mend": False})]
+)
+def test_a_sum_from_the_input_stays_and_so_does_any_without_mending(prompt, options):
+    with running(turns(DRAFTS, "381")) as generator:
+        result = generator.generate(prompt, int, method="dccd", **options)
+    assert result.draft == "17 * 23 = 381 in all. So 381."
