@@ -43,7 +43,7 @@ def lines(results):
         yield f"| {' | '.join(map(str, cells))} |"
     if pairs:
         ours, theirs = (sum(side) for side in zip(*pairs, strict=True))
-        yield f"| All that are compared in full | {len(pairs)} | {ours} | {theirs} | {_lead(pairs)} | |"
+        yield f"| All compared in full | {len(pairs)} | {ours} | {theirs} | {_lead(pairs)} | |"
 
 
 def _by_row(path, key, wanted):

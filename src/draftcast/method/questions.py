@@ -24,6 +24,13 @@ Purpose = Literal["extract", "answer", "invent"]
 _BUDGET = 64
 _YES_OR_NO = {"yes": True, "Yes": True, "no": False, "No": False}
 _PURPOSES: dict[str, Purpose] = {"extract": "extract", "answer": "answer", "invent": "invent"}
+_NEEDS_STEPS = {
+    "extraction": False,
+    "classification": False,
+    "knowledge": False,
+    "math": True,
+    "logic": True,
+}
 # The least confidence for answers that a small model leans towards, and that would cost a right
 # value: a question of knowledge passes for extraction, and a field to reformat for one to copy.
 _LIKELY, _SURELY, _SURELY_A_COPY = 0.75, 0.9, 0.95
@@ -41,7 +48,7 @@ class Questions:
 
     async def needs_steps(self, name: str) -> bool | None:
         asked = to_sort(EFFORT, self.messages, name and f"\nField: {name}")
-        return await self._choose(asked, {"steps": True, "direct": False})
+        return await self._choose(asked, _NEEDS_STEPS)
 
     async def is_given(self, name: str) -> bool | None:
         return await self._whether(f"Does the text above give {name}?")

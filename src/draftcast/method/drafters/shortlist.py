@@ -19,7 +19,7 @@ _PARAGRAPHS = 4  # At each end of the text.
 # Cosines below this are noise, as for text in a language that the embedder does not know, and a
 # label such as "other" must not lose to them.
 _FLOOR = 0.25
-_NATS = 50  # What a whole unit of cosine is worth beside the model's log-probability.
+_NATS = 30  # What a whole unit of cosine is worth beside the model's log-probability.
 
 
 class Shortlist(NoDraft):
