@@ -8,7 +8,8 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from draftcast import ConstraintError, OutputError, compile_constraint
-from draftcast.constraints import InvalidValueError, Mask
+from draftcast.constraints import InvalidValueError
+from draftcast.constraints.matcher import Matcher
 from draftcast.constraints.schema.portable import to_schema
 from tests.random_schemas import (
     FORMATS,
@@ -66,7 +67,7 @@ def walk(choose, mask):
         except ConstraintError:
             return bytes(text), "stuck"
         options = [byte for byte in range(256) if allowed[byte]]
-        if mask.complete and (not options or choose.random() < 0.3):
+        if mask.is_complete() and (not options or choose.random() < 0.3):
             return bytes(text), "complete"
         if not options:
             return bytes(text), "stuck"
@@ -91,8 +92,8 @@ def usable(cases):
 def walks(usable):
     choose, found = random.Random(0), []
     for case in usable:
-        mask = Mask(case.constraint.grammar)
-        found += [Walk(case, *walk(choose, mask.restart())) for _ in range(WALKS)]
+        mask = Matcher(case.constraint.grammar)
+        found += [Walk(case, *walk(choose, mask.after([]))) for _ in range(WALKS)]
     return found
 
 
@@ -135,7 +136,7 @@ def test_parse_accepts_exactly_what_the_judge_accepts(usable):
 def test_the_mask_allows_every_valid_value_within_its_narrowings(usable):
     choose, checked = random.Random(0), 0
     for case in usable:
-        mask = Mask(case.constraint.grammar)
+        mask = Matcher(case.constraint.grammar)
         for value in filter(case.judge.is_valid, case.values):
             text = json.dumps(value, ensure_ascii=False, **choose.choice(LAYOUTS))
             assert mask.matches(text.encode()), (case.schema, text)

@@ -1,8 +1,10 @@
 """Limits on constraints. docs/constraints.md states them; all are well above real use."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
+from draftcast.constraints.sandbox import Limit
 from draftcast.errors import ConstraintError
 
 MAX_CHARACTERS = 2_000_000
@@ -13,6 +15,32 @@ MAX_WORK = 300_000  # Subschemas visited while compiling, each time they are vis
 MAX_WORDING = 10_000  # Characters of prompt that describe the constraint.
 MAX_TOOLS = 256
 CACHED_CONSTRAINTS = 64
+
+COMPILING = Limit(
+    "compiling it",
+    1.5,
+    "Make it smaller or flatter: fewer properties, rules or repeats, and less nesting.",
+    refill=0.025,
+)
+MASKING = Limit(
+    "masking the output",
+    1.0,
+    "Give it fewer ways to read the same text, and smaller repeat counts.",
+    refill=0.25,
+)
+VALIDATING = Limit(
+    "validating the output",
+    1.0,
+    "Look for a pattern that backtracks, or for references that apply one schema many times.",
+    refill=0.005,
+)
+READING_VOCABULARY = Limit("reading the model's vocabulary", 60, "Use another model.")
+_SECONDS_PER_CHARACTER = 1e-6
+
+
+def building(grammar: str) -> Limit:
+    """For a grammar that has compiled, now with a model's tokens and any input that it quotes."""
+    return replace(COMPILING, seconds=2 * COMPILING.seconds + len(grammar) * _SECONDS_PER_CHARACTER)
 
 
 def check_text(text: str, what: str) -> None:

@@ -1,102 +1,97 @@
-"""llguidance's matcher, with its error flags turned into exceptions."""
+"""A position in a grammar. The matcher itself is in a worker process."""
 
 import copy
-import json
-from collections.abc import Sequence
-from functools import cache
-from typing import Self
+from array import array
+from collections.abc import Callable, Sequence
+from typing import Self, TypeVar
 
-from llguidance import LLMatcher, LLParserLimits, LLTokenizer
+from draftcast.constraints import matcher
+from draftcast.constraints.ending import shortest_ending
+from draftcast.constraints.limits import MASKING, READING_VOCABULARY, building
+from draftcast.constraints.matcher import Matcher
+from draftcast.constraints.sandbox import MASKER, Budget, Resident
+from draftcast.errors import DraftcastError
 
-from draftcast.errors import ConstraintError
-
-# By default only the canonical token is allowed where text is forced, which overstates the tax.
-_HEADER = '%llguidance {"no_forcing": true}'
-_LIMITS = LLParserLimits(
-    max_items_in_row=50_000,
-    step_max_items=2_000_000,
-    initial_lexer_fuel=50_000_000,
-    step_lexer_fuel=10_000_000,
-    max_grammar_size=2_000_000,
-    verbose_errors=False,
-)
+T = TypeVar("T")
 
 
-def quote(text: str) -> str:
-    """A Lark literal for exactly this text."""
-    return json.dumps(text, ensure_ascii=False).replace("\x7f", r"\u007f")
-
-
-def grammar_error(grammar: str) -> str | None:
-    failed, messages = LLMatcher.validate_grammar_with_warnings(_wrap(grammar), limits=_LIMITS)
-    return messages[0] if failed else None
-
-
-def _wrap(grammar: str) -> str:
-    # Last, so that line numbers in errors are those of the user's own grammar.
-    return LLMatcher.grammar_from_lark(f"{grammar}\n{_HEADER}\n")
-
-
-@cache
-def _byte_tokenizer() -> LLTokenizer:
-    return LLTokenizer("byte")
+def load_tokenizer(pieces: Sequence[bytes], special: frozenset[int], end: int) -> Resident:
+    tokenizer = Resident(READING_VOCABULARY, matcher.read_tokenizer, list(pieces), special, end)
+    MASKER.run(READING_VOCABULARY, bool, tokenizer)
+    return tokenizer
 
 
 class Mask:
-    """A position in a grammar. Without a tokenizer, tokens are bytes."""
+    """Without a tokenizer, tokens are bytes.
 
-    def __init__(self, grammar: str, tokenizer: LLTokenizer | None = None) -> None:
-        tokenizer = tokenizer or _byte_tokenizer()
-        self._start = LLMatcher(tokenizer, _wrap(grammar), log_level=0, limits=_LIMITS)
-        self._matcher = self._start
-        self.allowed()  # Some grammars compile, and only fail on their first mask.
-        self._matcher = self._start.deep_copy()
+    Each question carries the tokens so far. So reading a token costs no call, and a new worker can
+    go on with every output if one of them has ended the last.
+    """
+
+    def __init__(self, grammar: str, tokenizer: Resident | None = None) -> None:
+        self._start = Resident(building(grammar), Matcher, grammar, tokenizer)
+        self._in_bytes = Resident(building(grammar), Matcher, grammar) if tokenizer else self._start
+        MASKER.run(MASKING, bool, self._start)  # Built here, and not in the scheduler's thread.
+        self._begin(())
 
     def restart(self, tokens: Sequence[int] = ()) -> Self:
-        """An independent mask that has read only `tokens`."""
+        """An independent mask, for another output, that has read only `tokens`."""
         mask = copy.copy(self)
-        mask._matcher = self._start.deep_copy()
-        mask.consume(tokens)
+        mask._begin(tokens)
         return mask
 
-    def after(self, tokens: Sequence[int]) -> Self:
-        """An independent mask that has read `tokens` too."""
+    def at(self, tokens: Sequence[int]) -> Self:
+        """A mask for the same output, and on its budget, that has read only `tokens`."""
         mask = copy.copy(self)
-        mask._matcher = self._matcher.deep_copy()
-        mask.consume(tokens)
+        mask._tokens = array("I", tokens)
         return mask
 
-    def allowed(self) -> bytes:
-        """One byte for each token: zero where it is forbidden."""
-        allowed = self._matcher.compute_logit_bias()
-        self._check()
-        return allowed
+    def consume(self, tokens: Sequence[int]) -> None:
+        self._tokens.extend(tokens)
+
+    def step(self) -> tuple[bytes, bool]:
+        """A bit for each token that may come next, lowest first, and whether the text may end."""
+        self._budget.refill()
+        return self._ask(Matcher.step)
 
     @property
     def complete(self) -> bool:
-        return self._matcher.is_accepting()
+        return self._ask(Matcher.is_complete)
 
     def forced(self) -> bytes:
         """The text that must come next."""
-        return self._matcher.compute_ff_bytes()
+        return self._ask(Matcher.forced)
 
     def allows(self, tokens: Sequence[int]) -> int:
         """How many of these tokens may come next, in turn."""
-        return self._matcher.validate_tokens(list(tokens))
+        return self._ask(Matcher.allows, list(tokens)) if tokens else 0
 
     def accepts(self, tokens: Sequence[int]) -> bool:
         return self.allows(tokens) == len(tokens)
 
-    def consume(self, tokens: Sequence[int]) -> None:
-        self._matcher.consume_tokens(list(tokens))
-        self._check()
-
     def matches(self, tokens: Sequence[int]) -> bool:
         """Whether the tokens are a whole text of the grammar."""
-        matcher = self._start.deep_copy()
-        return matcher.try_consume_tokens(list(tokens)) == len(tokens) and matcher.is_accepting()
+        return MASKER.run(MASKING, Matcher.matches, self._start, list(tokens))
 
-    def _check(self) -> None:
-        if self._matcher.is_error():
-            cause = self._matcher.get_error().splitlines()[0]
-            raise ConstraintError(f"The constraint cannot be enforced: {cause}")
+    def shortest_ending(self, text: bytes) -> bytes | None:
+        """The search gives up in time to leave the output half of its budget."""
+        return self._run(shortest_ending, self._in_bytes, text, self._budget.seconds / 2)
+
+    def _begin(self, tokens: Sequence[int]) -> None:
+        self._matcher = Resident(MASKING, Matcher.after, self._start, ())
+        self._budget = Budget(MASKING)
+        self._failures: list[DraftcastError] = []
+        self._tokens = array("I", tokens)
+
+    def _ask(self, question: Callable[..., T], *arguments: object) -> T:
+        return self._run(matcher.ask, self._matcher, self._tokens, question, *arguments)  # type: ignore[no-any-return]
+
+    def _run(self, function: Callable[..., T], *arguments: object) -> T:
+        """An output that has failed stays so, even if its caller could do without that answer."""
+        if self._failures:
+            raise self._failures[0]
+        try:
+            return MASKER.run(self._budget, function, *arguments)
+        except DraftcastError as error:
+            self._failures.append(error)
+            raise

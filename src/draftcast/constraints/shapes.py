@@ -23,6 +23,9 @@ class Value:
     cause: str = "it allows no value"  # Why there are no options, if there are none.
     titles: dict[str, str] = field(default_factory=dict)  # Of labels, by their JSON text.
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: v for name, v in vars(self).items() if name != "options"}  # See `Graph`.
+
 
 @dataclass(frozen=True, eq=False)
 class Literals:
@@ -107,6 +110,23 @@ def reachable(root: Value) -> Iterator[Value]:
                 shapes.add(shape)
                 values += [child for child in dict.fromkeys(children(shape)) if child not in seen]
                 seen.update(children(shape))
+
+
+@dataclass(frozen=True)
+class Graph:
+    """Pickles values as a list: pickle would follow a long chain of them by recursion."""
+
+    root: Value
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        values = list(reachable(self.root))
+        return _linked, (values, [value.options for value in values])
+
+
+def _linked(values: list[Value], options: list[list[Shape]]) -> Graph:
+    for value, own in zip(values, options, strict=True):
+        value.options = own
+    return Graph(values[0])
 
 
 def prune(root: Value) -> None:

@@ -1,12 +1,11 @@
 """Constraints on bare text: regexes, choices and grammars."""
 
 import json
+import operator
 from collections.abc import Callable
+from functools import partial
 
-import jsonschema_rs
-from llguidance import regex_to_lark
-
-from draftcast.constraints import gbnf
+from draftcast.constraints import text_masks
 from draftcast.constraints.constraint import (
     Choice,
     Constraint,
@@ -15,29 +14,18 @@ from draftcast.constraints.constraint import (
     Parser,
     Regex,
 )
-from draftcast.constraints.lark import to_llguidance
-from draftcast.constraints.limits import MAX_WORDING, check_text
-from draftcast.constraints.mask import Mask, grammar_error, quote
-from draftcast.constraints.patterns import from_python, without_assertions
-from draftcast.errors import ConstraintError
+from draftcast.constraints.limits import COMPILING, MAX_WORDING, VALIDATING, building, check_text
+from draftcast.constraints.matcher import Matcher
+from draftcast.constraints.sandbox import CHECKERS, Resident
 
 
 def compile_regex(regex: Regex) -> Constraint[str]:
     check_text(regex.pattern, "regex")
-    pattern = from_python(regex.pattern)
-    grammar = (
-        f"start: /{regex_to_lark(without_assertions(pattern), '')}/" if pattern else 'start: ""'
-    )
-    mask = _checked(grammar, "regex")
-    is_valid = _matcher(mask)
-    if without_assertions(pattern) != pattern:
-        try:
-            is_valid = jsonschema_rs.validator_for(
-                {"pattern": rf"\A(?:{pattern})\z"},
-                pattern_options=jsonschema_rs.FancyRegexOptions(syntax="engine"),
-            ).is_valid
-        except ValueError as error:
-            raise ConstraintError(f"The regex is broken: {regex.pattern}") from error
+    grammar, pattern, is_exact = CHECKERS.run(COMPILING, text_masks.for_regex, regex.pattern)
+    is_valid = _matcher(grammar)
+    if not is_exact:
+        engine = Resident(COMPILING, text_masks.regex_engine, pattern)
+        is_valid = partial(CHECKERS.run, VALIDATING, operator.call, engine)
     wording = f"text that matches the regular expression {regex.pattern}"
     parse = _parser(is_valid, "it does not match the regular expression")
     return Constraint("regex", grammar, _fitting(wording, "short text"), parse, source=pattern)
@@ -46,9 +34,7 @@ def compile_regex(regex: Regex) -> Constraint[str]:
 def compile_choice(choice: Choice) -> Constraint[str]:
     check_text("".join(choice.options), "list of choices")
     options = frozenset(choice.options)
-    words = " | ".join(map(quote, filter(None, choice.options)))
-    grammar = f"start: CHOICE{'?' * ('' in options)}\nCHOICE: {words}" if words else 'start: ""'
-    _checked(grammar, "list of choices")
+    grammar = CHECKERS.run(COMPILING, text_masks.for_choice, choice.options)
     listed = ", ".join(json.dumps(option, ensure_ascii=False) for option in choice.options)
     return Constraint(
         "choice",
@@ -63,20 +49,15 @@ def compile_choice(choice: Choice) -> Constraint[str]:
 def compile_grammar(grammar: Grammar) -> Constraint[str]:
     source = grammar.source
     check_text(source, "grammar")
-    lark = gbnf.to_lark(source) if gbnf.is_gbnf(source) else to_llguidance(source)
-    parse = _parser(_matcher(_checked(lark, "grammar")), "it does not follow the grammar")
+    lark = CHECKERS.run(COMPILING, text_masks.for_grammar, source)
+    parse = _parser(_matcher(lark), "it does not follow the grammar")
     wording = _fitting(f"text in this grammar:\n{source.strip()}", "text in a formal notation")
     return Constraint("grammar", lark, wording, parse, source=source)
 
 
-def _checked(grammar: str, what: str) -> Mask:
-    if error := grammar_error(grammar):
-        raise ConstraintError(f"The {what} is broken: {error.strip()[:600]}")
-    return Mask(grammar)
-
-
-def _matcher(mask: Mask) -> Callable[[str], bool]:
-    return lambda text: mask.matches(text.encode())
+def _matcher(grammar: str) -> Callable[[str], bool]:
+    matcher = Resident(building(grammar), Matcher, grammar)
+    return lambda text: CHECKERS.run(VALIDATING, Matcher.matches, matcher, text.encode())
 
 
 def _parser(is_valid: Callable[[str], bool], complaint: str) -> Parser[str]:

@@ -6,7 +6,8 @@ from typing import Any, Literal
 
 from draftcast.constraints import compile_constraint
 from draftcast.constraints.constraint import Constraint, InvalidValueError, SelfCompiling
-from draftcast.constraints.limits import MAX_TOOLS
+from draftcast.constraints.limits import COMPILING, MAX_TOOLS, VALIDATING
+from draftcast.constraints.sandbox import shared_budget
 from draftcast.constraints.schema import from_shapes
 from draftcast.constraints.schema.wording import describe
 from draftcast.constraints.shapes import Array, Literals, Object, Shape, Value, encode
@@ -31,6 +32,7 @@ class Tools(SelfCompiling[ToolReply]):
     parallel: bool = True
     response: object = None  # The output type of a reply; by default, text.
 
+    @shared_budget(COMPILING)
     def compile(self) -> "Toolset":
         response = compile_constraint(str if self.response is None else self.response)
         return _compile(self, _read_functions(self.tools), response)
@@ -73,6 +75,7 @@ def _compile(spec: Tools, functions: Mapping[str, Function], response: Constrain
         # Shown no quotes, models begin an object there.
         notations.append('{"reply": "..."}' if spec.response is None else '{"reply": ...}')
 
+    @shared_budget(VALIDATING)
     def parse(text: str, context: Any = None) -> ToolReply:
         try:
             value = parse_json(text)

@@ -17,7 +17,7 @@ from draftcast.constraints.lark.syntax import (
 )
 from draftcast.constraints.lark.terminals import Terminals
 from draftcast.constraints.limits import Work
-from draftcast.constraints.mask import grammar_error, quote
+from draftcast.constraints.matcher import grammar_error, quote
 
 _ESCAPE = re.compile(
     r'\\(?:["\\nftr]|x[\da-fA-F]{2}|(?:u|U0000)(?![dD][89a-fA-F])[\da-fA-F]{4}'

@@ -8,22 +8,22 @@ validation, and notes on the node for the report.
 
 import json
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
-from draftcast.constraints.constraint import Constraint, Parser
-from draftcast.constraints.limits import CACHED_CONSTRAINTS, check_json, check_text
-from draftcast.constraints.mask import Mask
-from draftcast.constraints.schema.builder import build
-from draftcast.constraints.schema.dialect import drop_inner_ids, read_dialect, unwrap
-from draftcast.constraints.schema.grammar import to_lark
-from draftcast.constraints.schema.nodes import resolve
-from draftcast.constraints.schema.report import report
+from draftcast.constraints.constraint import Constraint, InvalidValueError, Parser
+from draftcast.constraints.limits import (
+    CACHED_CONSTRAINTS,
+    COMPILING,
+    VALIDATING,
+    check_json,
+    check_text,
+)
+from draftcast.constraints.sandbox import CHECKERS, Resident
+from draftcast.constraints.schema.compilation import compile_shapes, compile_text
 from draftcast.constraints.schema.validation import Validator
-from draftcast.constraints.schema.wording import absence, describe, notation
-from draftcast.constraints.shapes import Literals, String, Value, encode, reachable
-from draftcast.errors import ConstraintError
+from draftcast.constraints.shapes import Graph, Value
+from draftcast.files import parse_json
 
 
 def compile_schema(schema: Mapping[str, Any] | bool) -> Constraint[Any]:
@@ -37,38 +37,21 @@ def compile_schema(schema: Mapping[str, Any] | bool) -> Constraint[Any]:
 
 @lru_cache(CACHED_CONSTRAINTS)
 def _compile(text: str) -> Constraint[Any]:
-    try:
-        schema, version = read_dialect(unwrap(json.loads(text)))
+    compiled, schema, version = CHECKERS.run(COMPILING, compile_text, text)
+    validator = Resident(COMPILING, Validator, schema, version)
+
+    def parse(text: str, context: object = None) -> Any:
         try:
-            nodes, validator = resolve(schema, version), Validator(schema, version)
-        except ConstraintError:
-            drop_inner_ids(schema)
-            nodes, validator = resolve(schema, version), Validator(schema, version)
-        root = build(nodes[0])
-        wording = describe(root, absence(root))
-    except RecursionError:
-        raise ConstraintError("The schema's combinators are nested too deeply.") from None
-    return replace(
-        from_shapes(root, validator.parse),
-        wording=wording,
-        source=text,
-        keywords=report(nodes, version),
-    )
+            value = parse_json(text)
+        except ValueError as error:
+            raise InvalidValueError(f"it is not usable JSON: {error}") from error
+        if problems := CHECKERS.run(VALIDATING, Validator.problems, validator, text):
+            raise InvalidValueError.at(problems)
+        return value
+
+    return compiled.constraint(parse, text)
 
 
 def from_shapes(root: Value, parse: Parser[Any]) -> Constraint[Any]:
-    """A constraint that still lacks its wording."""
-    grammar = to_lark(root)
-    Mask(grammar)  # Raises now what would otherwise surface after the draft.
-    shapes = [shape for value in reachable(root) for shape in value.options]
-    literals = [value for s in shapes if isinstance(s, Literals) for value in s.values]
-    return Constraint(
-        "json",
-        grammar,
-        "",
-        parse,
-        notation=notation(root),
-        literals=frozenset(encode(v).encode() for v in literals if isinstance(v, str)),
-        has_quotes=any(isinstance(shape, String) and shape.is_quote for shape in shapes),
-        root=root,
-    )
+    """A constraint that still lacks its wording and its source."""
+    return CHECKERS.run(COMPILING, compile_shapes, Graph(root)).constraint(parse, "")

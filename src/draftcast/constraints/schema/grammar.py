@@ -7,7 +7,7 @@ Keys that may come in any order, and unique items, use its parametric rules: `ru
 from functools import reduce
 from typing import Any
 
-from draftcast.constraints.mask import quote
+from draftcast.constraints.matcher import quote
 from draftcast.constraints.schema.builder import MAX_TRACKED
 from draftcast.constraints.schema.facts import identity
 from draftcast.constraints.schema.scalars import number_lark, string_lark

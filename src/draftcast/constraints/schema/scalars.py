@@ -8,7 +8,7 @@ from fractions import Fraction
 from functools import lru_cache
 from typing import Any
 
-from draftcast.constraints.mask import grammar_error, quote
+from draftcast.constraints.matcher import grammar_error, quote
 from draftcast.constraints.patterns import without_assertions
 from draftcast.constraints.schema.facts import Case, each, type_of
 from draftcast.constraints.schema.validation import CHECKED_FORMATS

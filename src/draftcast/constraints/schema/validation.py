@@ -1,28 +1,26 @@
 """Judges text against a schema. Every JSON output passes through here."""
 
 import itertools
+import json
 from functools import cache
 from typing import Any
 
 import jsonschema_rs
 
-from draftcast.constraints.constraint import InvalidValueError
 from draftcast.constraints.scanner import pointer
-from draftcast.constraints.schema.dialect import Version
 from draftcast.errors import ConstraintError
-from draftcast.files import parse_json
 
 CHECKED_FORMATS = frozenset(jsonschema_rs.known_formats(jsonschema_rs.Draft202012))
 
 
 class Validator:
-    def __init__(self, schema: dict[str, Any], version: Version) -> None:
+    def __init__(self, schema: str, version: int) -> None:
         try:
             self._validator = jsonschema_rs.validator_for(
-                schema,
+                json.loads(schema),
                 validate_formats=True,
                 # A format is checked even if the schema's draft is older than the format.
-                formats=_formats() if version.number < 2020 else None,
+                formats=_formats() if version < 2020 else None,
                 offline=True,
             )
         except jsonschema_rs.ValidationError as error:
@@ -33,15 +31,13 @@ class Validator:
         except (ValueError, jsonschema_rs.ReferencingError) as error:
             raise ConstraintError(f"The schema is invalid: {error}") from error
 
-    def parse(self, text: str, context: object = None) -> Any:
+    def problems(self, text: str) -> list[tuple[list[str | int], str]]:
+        """The first few, each with its path."""
         try:
-            value = parse_json(text)
-            errors = list(itertools.islice(self._validator.iter_errors(value), 3))
-        except ValueError as error:
-            raise InvalidValueError(f"it is not usable JSON: {error}") from error
-        if errors:
-            raise InvalidValueError.at([(e.instance_path, _short(e.message)) for e in errors])
-        return value
+            errors = itertools.islice(self._validator.iter_errors(json.loads(text)), 3)
+            return [(error.instance_path, _short(error.message)) for error in errors]
+        except (ValueError, RecursionError) as error:
+            return [([], f"it is not usable JSON: {error}")]
 
 
 @cache

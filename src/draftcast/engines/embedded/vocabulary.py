@@ -4,11 +4,12 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from types import SimpleNamespace
 
 import numpy as np
-from llguidance import LLTokenizer, TokenizerWrapper
 from numpy.typing import NDArray
+
+from draftcast.constraints.mask import load_tokenizer
+from draftcast.constraints.sandbox import Resident
 
 TokenSet = NDArray[np.bool_]
 NO_TEMPLATE = "The model has no chat template. Use its instruction-tuned version."
@@ -82,16 +83,5 @@ class Vocabulary:
         return np.isin(self._first_bytes, list(initials))
 
     @cached_property
-    def mask_tokenizer(self) -> LLTokenizer:
-        # llguidance tells special tokens by a leading 0xFF, which no UTF-8 text holds.
-        tokens = [b"\xff" + p if t in self.special else p for t, p in enumerate(self.pieces)]
-        source = _Spelling(tokens=tokens, eos_token_id=self.end[0], bos_token_id=None, owner=self)
-        return LLTokenizer(TokenizerWrapper(source))
-
-
-class _Spelling(SimpleNamespace):
-    """The callable object that llguidance wraps. Masks do not depend on how it splits text."""
-
-    def __call__(self, data: bytes) -> list[int]:
-        vocabulary: Vocabulary = self.owner
-        return vocabulary.spell(data) or []
+    def mask_tokenizer(self) -> Resident:
+        return load_tokenizer(self.pieces, self.special, self.end[0])

@@ -13,6 +13,7 @@ from draftcast.engines.embedded.decoding.writer import OutOfRoomError, Steps, Wr
 from draftcast.engines.embedded.passes import Guess
 from draftcast.engines.embedded.vocabulary import Vocabulary
 from draftcast.engines.protocol import Finish, Projecting, Request, Rewind, Token
+from draftcast.errors import DraftcastError
 
 
 class Decoder:
@@ -42,7 +43,11 @@ class Decoder:
     def propose(self) -> list[Guess]:
         if not self._is_plain_step:
             return []
-        return self._speculator.propose()[: self.limit - len(self.writer.ids)]
+        try:
+            return self._speculator.propose()[: self.limit - len(self.writer.ids)]
+        except DraftcastError:
+            # Raised here, it would fail every job of the pass. The mask raises it at its next step.
+            return []
 
     def run(self) -> Steps[None]:
         stage, writer = self._projecting, self.writer

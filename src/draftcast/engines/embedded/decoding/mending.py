@@ -17,7 +17,6 @@ from draftcast.constraints.places import Place
 from draftcast.constraints.scanner import WORD, Path
 from draftcast.constraints.shapes import Array, Object, String, encode
 from draftcast.engines.embedded.decoding.choices import rescore
-from draftcast.engines.embedded.decoding.ending import shortest_ending
 from draftcast.engines.embedded.decoding.step import Step
 from draftcast.engines.embedded.decoding.wanted import read_wanted
 from draftcast.engines.embedded.decoding.writer import Steps, Writer
@@ -208,7 +207,7 @@ class Mender:
     def _end_text(self) -> Steps[bool]:
         """The model wants to stop. Left to go on, it would write filler until its budget ends."""
         writer = self._writer
-        ending = writer.text and shortest_ending(self._constraint.grammar, bytes(writer.text))
+        ending = writer.text and writer.mask and writer.mask.shortest_ending(bytes(writer.text))
         if not ending or not (yield from writer.replace(len(writer.text), ending, [b""])):
             return False
         writer.note("ended", f"the grammar needs {ending.decode(errors='replace')!r} at the end")

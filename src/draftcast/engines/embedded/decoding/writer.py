@@ -62,8 +62,13 @@ class Writer:
             logits = yield from self._ask(self.ids)
             allowed = None
             if self.mask:
-                allowed = np.frombuffer(self.mask.allowed(), np.uint8) != 0
-                allowed[list(self.vocabulary.end)] = self.mask.complete
+                bits, may_end = self.mask.step()
+                allowed = np.unpackbits(
+                    np.frombuffer(bits, np.uint8),
+                    count=len(self.vocabulary.pieces),
+                    bitorder="little",
+                ).view(np.bool_)
+                allowed[list(self.vocabulary.end)] = may_end
             self._step = Step(logits, allowed, self.vocabulary)
         return self._step
 
@@ -99,7 +104,7 @@ class Writer:
             return
         del self.ids[count:], self.tokens[count:]
         self.text = bytearray().join(token.data for token in self.tokens)
-        self.mask = self.mask and self.mask.restart(self.ids)
+        self.mask = self.mask and self.mask.at(self.ids)
         self.scanner = self.scanner and Scanner(self.text)
         self._notes = [note for note in self._notes if note[0] <= len(self.text)]
         self._step = None
@@ -121,11 +126,11 @@ class Writer:
             count -= 1
             start -= len(self.tokens[count].data)
         tokens = self.vocabulary.tokenise(bytes(self.text[start:offset]) + data)
-        mask = self.mask if count == len(self.ids) else self.mask.restart(self.ids[:count])
+        mask = self.mask if count == len(self.ids) else self.mask.at(self.ids[:count])
         if tokens is None or not mask.accepts(tokens):
             return False
         if then:
-            mask = mask.restart(self.ids[:count] + tokens)
+            mask = mask.at(self.ids[:count] + tokens)
             endings = (self.vocabulary.spell(ending) for ending in then)
             if not any(mask.accepts(e) if e else mask.complete for e in endings if e is not None):
                 return False

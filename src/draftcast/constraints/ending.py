@@ -1,8 +1,9 @@
 """The shortest way to end a text validly, for a model that has nothing more to say."""
 
 import string
+import time
 
-from draftcast.constraints import Mask
+from draftcast.constraints.matcher import Matcher
 
 _MOST_POSITIONS = 10_000
 _WIDTH = 48
@@ -12,15 +13,18 @@ _PREFERRED = ("\n )]}\"';.+0" + string.punctuation + string.digits + string.asci
 _ORDER = list(dict.fromkeys([*_PREFERRED, *range(255)]))
 
 
-def shortest_ending(grammar: str, text: bytes) -> bytes | None:
+def shortest_ending(start: Matcher, text: bytes, seconds: float) -> bytes | None:
     """By a breadth-first search over bytes. None if it finds none within its bounds."""
-    frontier, visited = [(b"", Mask(grammar).restart(text))], 0
+    deadline = time.process_time() + seconds
+    frontier, visited = [(b"", start.after(text))], 0
     while frontier and visited < _MOST_POSITIONS:
-        following: dict[bytes, tuple[bytes, Mask]] = {}
+        following: dict[bytes, tuple[bytes, Matcher]] = {}
         for ending, mask in frontier:
             for byte in _worth_trying(mask.allowed()):
+                if time.process_time() > deadline:
+                    return None
                 visited += 1
-                if (further := mask.after([byte])).complete:
+                if (further := mask.after([byte])).is_complete():
                     return ending + bytes([byte])
                 # Positions that allow the same next bytes are nearly always as far from an end.
                 following.setdefault(
