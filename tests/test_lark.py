@@ -130,6 +130,7 @@ DOUBLING = "".join(f"\nT{i}: T{i + 1} T{i + 1}" for i in range(40))
         ("t{x}: x\nstart: " + "t{" * 30_000 + '"a"' + "}" * 30_000, "too complex"),
         (f"start: T0{DOUBLING}\nT40: /a+?/", r"too complex at line 2 \(T0\)"),
         ("start: /[ab]*a[ab]{20}c+?/", "too complex .* states"),
+        ("start: /[a+?/ /b+?(/", "lazy quantifier .* Lark cannot read"),
         ('root ::= "a" <think>', "not supported at line 1: it uses a token rule, <think>"),
         ("root ::= <[123]>", r"token rule, <\[123\]>"),
         ("root ::= (!</think>)*", "token rule, !</think>"),

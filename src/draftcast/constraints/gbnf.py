@@ -29,7 +29,11 @@ def is_gbnf(source: str) -> bool:
 
 
 def to_lark(source: str) -> str:
-    tokens = [token for token in _TOKEN.finditer(source) if token.lastgroup != "skip"]
+    tokens = []
+    for token in _TOKEN.finditer(source):
+        if token["other"]:  # At once: each further unclosed quote would be read to the end again.
+            raise _error(token, f"unexpected {token[0]!r}")
+        tokens += [token] * (token.lastgroup != "skip")
     names = {token["rule"]: f"rule_{i}" for i, token in enumerate(tokens) if token["rule"]}
     if "root" not in names:
         raise ConstraintError("The GBNF grammar has no `root` rule.")
@@ -42,12 +46,7 @@ def to_lark(source: str) -> str:
             cause = f"it uses a token rule, {text[:80]}, and only text can be matched"
             raise _error(token, cause, "not supported")
         depth += (token[0] == "(") - (token[0] == ")")
-        if (
-            kind == "other"
-            or depth < 0
-            or (depth and kind == "rule")
-            or (token is tokens[0] and kind != "rule")
-        ):
+        if depth < 0 or (depth and kind == "rule") or (token is tokens[0] and kind != "rule"):
             raise _error(token, f"unexpected {token[0]!r}")
         if kind == "name" and text not in names:
             raise _error(token, f"the rule {text!r} is not defined")
@@ -73,13 +72,11 @@ def to_lark(source: str) -> str:
 def _character_set(text: str) -> str:
     negation = "^" if text.startswith("^") else ""
     characters = _CHARACTER.findall(text.removeprefix("^"))
-    parts = []
-    while characters:
-        if len(characters) > 2 and characters[1] == "-":
-            parts.append(f"{_code(characters[0])}-{_code(characters[2])}")
-            del characters[:3]
-        else:
-            parts.append(_code(characters.pop(0)))
+    parts, at = [], 0
+    while at < len(characters):
+        size = 3 if at + 2 < len(characters) and characters[at + 1] == "-" else 1
+        parts.append("-".join(map(_code, characters[at : at + size : 2])))
+        at += size
     return f"/[{negation}{''.join(parts)}]/"
 
 

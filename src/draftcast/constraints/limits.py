@@ -26,7 +26,7 @@ MASKING = Limit(
     "masking the output",
     1.0,
     "Give it fewer ways to read the same text, and smaller repeat counts.",
-    refill=0.25,
+    refill=0.1,
 )
 VALIDATING = Limit(
     "validating the output",
@@ -35,12 +35,15 @@ VALIDATING = Limit(
     refill=0.005,
 )
 READING_VOCABULARY = Limit("reading the model's vocabulary", 60, "Use another model.")
-_SECONDS_PER_CHARACTER = 1e-6
 
 
 def building(grammar: str) -> Limit:
     """For a grammar that has compiled, now with a model's tokens and any input that it quotes."""
-    return replace(COMPILING, seconds=2 * COMPILING.seconds + len(grammar) * _SECONDS_PER_CHARACTER)
+    return replace(COMPILING, seconds=COMPILING.seconds + len(grammar) / 500_000)
+
+
+def reading_yaml(text: str) -> Limit:
+    return Limit("reading its YAML", COMPILING.seconds + len(text) / 50_000, "Save it as JSON.")
 
 
 def check_text(text: str, what: str) -> None:

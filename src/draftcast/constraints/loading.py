@@ -7,21 +7,11 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML
-from ruamel.yaml.constructor import SafeConstructor
-from ruamel.yaml.error import YAMLError
-
 from draftcast.constraints.constraint import Grammar
-from draftcast.constraints.limits import MAX_CHARACTERS
+from draftcast.constraints.limits import MAX_CHARACTERS, reading_yaml
+from draftcast.constraints.sandbox import CHECKERS
 from draftcast.errors import ConstraintError
 from draftcast.files import parse_json, read_text
-
-
-class _Constructor(SafeConstructor):
-    """JSON has no dates, so `2024-01-01` stays text."""
-
-
-_Constructor.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_yaml_str)
 
 
 def load_grammar(path: Path) -> Grammar:
@@ -59,22 +49,14 @@ def _read_data(source: str) -> Any:
     is_json = path.suffix.lower() not in (".yaml", ".yml") and (
         path.suffix.lower() == ".json" or text.lstrip().startswith("{")
     )
+    if not is_json:
+        from draftcast.constraints.yaml_text import read_yaml  # Slow to import.
+
+        return CHECKERS.run(reading_yaml(text), read_yaml, text, str(path))
     try:
-        return parse_json(text) if is_json else _read_yaml(text)
-    except (ValueError, YAMLError) as error:
-        cause = " ".join(str(error).split())[:400]
-        raise ConstraintError(
-            f"{path} is not valid {'JSON' if is_json else 'YAML'}: {cause}"
-        ) from error
-    except RecursionError:
-        raise ConstraintError(f"{path} is nested too deeply.") from None
-
-
-def _read_yaml(text: str) -> Any:
-    # YAML 1.2, in which `yes` and `no` are strings, as in an enum they are meant to be.
-    yaml = YAML(typ="safe", pure=True)
-    yaml.Constructor = _Constructor
-    return yaml.load(text)
+        return parse_json(text)
+    except ValueError as error:
+        raise ConstraintError(f"{path} is not valid JSON: {str(error)[:400]}") from error
 
 
 def _import_type(module: str, name: str) -> Any:

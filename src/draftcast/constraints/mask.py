@@ -28,6 +28,8 @@ class Mask:
     go on with every output if one of them has ended the last.
     """
 
+    _next_step: tuple[bytes, bool] | None
+
     def __init__(self, grammar: str, tokenizer: Resident | None = None) -> None:
         self._start = Resident(building(grammar), Matcher, grammar, tokenizer)
         self._in_bytes = Resident(building(grammar), Matcher, grammar) if tokenizer else self._start
@@ -43,16 +45,19 @@ class Mask:
     def at(self, tokens: Sequence[int]) -> Self:
         """A mask for the same output, and on its budget, that has read only `tokens`."""
         mask = copy.copy(self)
-        mask._tokens = array("I", tokens)
+        mask._tokens, mask._next_step = array("I", iter(tokens)), None
         return mask
 
     def consume(self, tokens: Sequence[int]) -> None:
         self._tokens.extend(tokens)
+        self._next_step = None
 
     def step(self) -> tuple[bytes, bool]:
         """A bit for each token that may come next, lowest first, and whether the text may end."""
         self._budget.refill()
-        return self._ask(Matcher.step)
+        return (
+            self._next_step if self._next_step and not self._failures else self._ask(Matcher.step)
+        )
 
     @property
     def complete(self) -> bool:
@@ -60,7 +65,8 @@ class Mask:
 
     def forced(self) -> bytes:
         """The text that must come next."""
-        return self._ask(Matcher.forced)
+        forced, self._next_step = self._ask(Matcher.forced_and_step)  # That saves a call.
+        return forced
 
     def allows(self, tokens: Sequence[int]) -> int:
         """How many of these tokens may come next, in turn."""
@@ -81,10 +87,12 @@ class Mask:
         self._matcher = Resident(MASKING, Matcher.after, self._start, ())
         self._budget = Budget(MASKING)
         self._failures: list[DraftcastError] = []
-        self._tokens = array("I", tokens)
+        self._tokens = array("I", iter(tokens))
+        self._next_step = None
 
     def _ask(self, question: Callable[..., T], *arguments: object) -> T:
-        return self._run(matcher.ask, self._matcher, self._tokens, question, *arguments)  # type: ignore[no-any-return]
+        answer: T = self._run(matcher.ask, self._matcher, self._tokens, question, *arguments)
+        return answer
 
     def _run(self, function: Callable[..., T], *arguments: object) -> T:
         """An output that has failed stays so, even if its caller could do without that answer."""

@@ -114,6 +114,9 @@ class Matcher:
     def forced(self) -> bytes:
         return self._matcher.compute_ff_bytes()
 
+    def forced_and_step(self) -> tuple[bytes, tuple[bytes, bool]]:
+        return self.forced(), self.step()
+
     def allows(self, tokens: list[int]) -> int:
         return self._matcher.validate_tokens(tokens)
 
@@ -125,7 +128,7 @@ class Matcher:
         if not self._matcher.is_error():
             return
         cause = self._matcher.get_error().splitlines()[0][:300]
-        if "panic" in cause:  # An assertion about the size of one of its tables.
+        if cause.startswith("panic"):  # An assertion about the size of one of its tables.
             raise limit.refusal("needs more rules or states than llguidance can hold")
         raise ConstraintError(f"The constraint cannot be enforced: {cause}. {limit.advice}")
 

@@ -2,7 +2,7 @@
 
 import re
 
-_PIECE = re.compile(r"\\.|\[\^?(?:\\.|[^\]\\])*\]|\(\?<?[=!]|.", re.DOTALL)
+_PIECE = re.compile(r"\\.|\[\^?(?:\\.|[^\]\\])*+\]?|\(\?<?[=!]|.", re.DOTALL)
 _ESCAPES = {
     r"\Z": "$",
     r"\z": "$",

@@ -32,10 +32,10 @@ class Tools(SelfCompiling[ToolReply]):
     parallel: bool = True
     response: object = None  # The output type of a reply; by default, text.
 
-    @shared_budget(COMPILING)
     def compile(self) -> "Toolset":
-        response = compile_constraint(str if self.response is None else self.response)
-        return _compile(self, _read_functions(self.tools), response)
+        with shared_budget(COMPILING):
+            response = compile_constraint(str if self.response is None else self.response)
+            return _compile(self, _read_functions(self.tools), response)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

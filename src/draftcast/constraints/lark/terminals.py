@@ -1,6 +1,5 @@
 """Terminals with lazy quantifiers or look-around, as greedy terminals for the same texts."""
 
-import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 
@@ -83,7 +82,7 @@ class Terminals:
 
     def _regex(self, body: list[str], place: str) -> str:
         """The Python regex that Lark makes of a terminal: the order of its choices matters."""
-        from lark import Lark, LarkError
+        from lark import Lark
 
         self._work.spend(_LOAD_STEPS, place)
         names: dict[str, str] = {}
@@ -114,7 +113,11 @@ class Terminals:
         lines.append(f"WHOLE: {spell(body, ())}")
         try:
             parser = Lark("\n".join(dict.fromkeys(lines)))
-        except (LarkError, re.error, ImportError, AssertionError, OverflowError) as error:
+        except (RecursionError, MemoryError):
+            raise
+        except (
+            Exception
+        ) as error:  # Lark lets through the errors of whichever regex module it finds.
             if "zero-width" in str(error):
                 feature = "a lazy quantifier or look-around in a terminal that may be empty"
                 raise unsupported(place, f"{feature} (put its ending inside it)") from error

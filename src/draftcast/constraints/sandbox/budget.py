@@ -28,6 +28,7 @@ class Budget:
     def __init__(self, limit: Limit) -> None:
         self.limit = limit
         self.seconds = limit.seconds
+        self.lost_workers = 0
 
     @staticmethod
     def of(limit: Limit) -> "Budget":

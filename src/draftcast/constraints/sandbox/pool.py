@@ -12,6 +12,9 @@ from draftcast.constraints.sandbox.process import Worker, WorkerLostError
 
 T = TypeVar("T")
 
+# Two outputs that fit in a worker alone, but not together, would else take turns to end it.
+_MOST_LOST = 2
+
 
 class Pool:
     def __init__(self, size: int) -> None:
@@ -33,8 +36,9 @@ class Pool:
                         result: T = worker.run(budget, function, arguments)
                         return result
                     except WorkerLostError as loss:
+                        budget.lost_workers += 1
                         # Only a worker that has done nothing else shows whose fault it is.
-                        if worker.is_new:
+                        if worker.is_new or budget.lost_workers > _MOST_LOST:
                             raise loss.refusal from None
                 is_retry = True
 

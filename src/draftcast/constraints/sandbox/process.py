@@ -151,6 +151,8 @@ class Worker:
         finally:
             self._call = None
             budget.seconds = call.deadline - self._clock
+        if isinstance(error, RecursionError):
+            raise budget.limit.refusal("goes too many levels deep")
         if error:
             raise error
         return result
@@ -184,14 +186,15 @@ class Worker:
 
 def _spawn() -> "subprocess.Popen[bytes]":
     # Modules in the current folder must not stand in for those that the parent has imported.
-    paths = [path for path in sys.path if isinstance(path, str) and path]
-    root = Path(__file__).parents[3]
+    paths = [Path(path).absolute() for path in sys.path if isinstance(path, str) and path]
+    root = Path(__file__).absolute().parents[3]
     try:
         return subprocess.Popen(
             [sys.executable, "-P", "-c", _BOOTSTRAP, root, *paths],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             bufsize=0,
+            cwd=root.anchor,  # Windows cannot remove a folder that a process is in.
             # Ctrl-C is the parent's to handle.
             start_new_session=True,
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),

@@ -3,6 +3,7 @@
 A buffer has a lock and unwritten bytes, and a fork would copy both.
 """
 
+import io
 import pickle
 from typing import IO, Any, NamedTuple
 
@@ -17,8 +18,15 @@ class Key(NamedTuple):
     number: int
 
 
+class _Pickler(pickle.Pickler):
+    def reducer_override(self, value: object) -> Any:
+        """A worker cannot import the user's own kinds of string, such as a `StrEnum`."""
+        return (str, (str.__str__(value),)) if isinstance(value, str) else NotImplemented
+
+
 def send(pipe: IO[bytes], message: object) -> None:
-    data = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
+    _Pickler(buffer := io.BytesIO(), pickle.HIGHEST_PROTOCOL).dump(message)
+    data = buffer.getvalue()
     rest = memoryview(len(data).to_bytes(_HEADER) + data)
     while rest:
         rest = rest[pipe.write(rest) :]

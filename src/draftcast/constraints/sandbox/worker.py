@@ -48,7 +48,9 @@ def _serve(requests: IO[bytes], replies: IO[bytes]) -> None:
             send(replies, (result, None, time.process_time()))
         except DraftcastError as error:
             send(replies, (None, error, time.process_time()))
-        except (MemoryError, RecursionError):
+        except RecursionError:
+            send(replies, (None, RecursionError(), time.process_time()))
+        except MemoryError:
             return  # To the parent, it is a crash like those of native code.
         except Exception:  # Rust's panics are no `Exception`, so they end the worker too.
             send(replies, (None, RuntimeError(traceback.format_exc()), time.process_time()))

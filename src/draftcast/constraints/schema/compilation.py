@@ -4,6 +4,8 @@ import json
 from dataclasses import dataclass, replace
 from typing import Any
 
+import jsonschema_rs
+
 from draftcast.constraints.constraint import Constraint, Keyword, Parser
 from draftcast.constraints.matcher import Matcher
 from draftcast.constraints.schema.builder import build
@@ -30,9 +32,8 @@ class Compiled:
     keywords: tuple[Keyword, ...] = ()
 
     def constraint(self, parse: Parser[Any], source: str) -> Constraint[Any]:
-        fields = vars(self) | {"root": self.graph.root, "parse": parse, "source": source}
-        del fields["graph"]
-        return Constraint("json", **fields)
+        fields = {name: value for name, value in vars(self).items() if name != "graph"}
+        return Constraint("json", parse=parse, root=self.graph.root, source=source, **fields)
 
 
 def compile_text(text: str) -> tuple[Compiled, str, int]:
@@ -48,6 +49,8 @@ def compile_text(text: str) -> tuple[Compiled, str, int]:
             Validator(json.dumps(schema), version.number)
         root = build(nodes[0])
         wording = describe(root, absence(root))
+    except jsonschema_rs.ValidationError as error:  # Under a keyword that its own draft lacks.
+        raise ConstraintError(f"The schema is invalid: {error.message[:300]}") from error
     except RecursionError:
         raise ConstraintError("The schema's combinators are nested too deeply.") from None
     compiled = compile_shapes(Graph(root))
@@ -58,7 +61,7 @@ def compile_text(text: str) -> tuple[Compiled, str, int]:
 def compile_shapes(graph: Graph) -> Compiled:
     grammar = to_lark(graph.root)
     Matcher(grammar)  # Raises now what would otherwise surface after the draft.
-    shapes = [shape for value in reachable(graph.root) for shape in value.options]
+    shapes = {shape for value in reachable(graph.root) for shape in value.options}
     literals = [value for s in shapes if isinstance(s, Literals) for value in s.values]
     return Compiled(
         graph,

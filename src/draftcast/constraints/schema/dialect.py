@@ -10,7 +10,7 @@ from draftcast.constraints.scanner import pointer
 from draftcast.errors import ConstraintError
 
 SCHEMA_MAPS = ("properties", "patternProperties", "dependentSchemas", "dependencies")
-_TYPES = "object, array, string, number, integer, boolean, null"
+TYPE_NAMES = ["object", "array", "string", "number", "integer", "boolean", "null"]
 _DATA = ("const", "enum", "default", "examples", "example")
 
 
@@ -81,7 +81,9 @@ def read_dialect(schema: Any) -> tuple[dict[str, Any], Version]:
     # The meta-schema's own complaint about a type names only an anyOf.
     is_type = first.instance_path[-1:] == ["type"] and "anyOf" in first.message
     cause = (
-        f"{first.instance!r} is not a type. The types are: {_TYPES}." if is_type else first.message
+        f"{first.instance!r} is not a type. The types are: {', '.join(TYPE_NAMES)}."
+        if is_type
+        else first.message
     )
     raise ConstraintError(
         f"The schema is invalid at #{pointer(first.instance_path)}: {cause[:300]}"

@@ -4,7 +4,7 @@ Keys that may come in any order, and unique items, use its parametric rules: `ru
 64-bit word, with one bit for each key or item already written.
 """
 
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any
 
 from draftcast.constraints.matcher import quote
@@ -61,9 +61,7 @@ class _Writer:
                 case Literals():
                     name = self._literals(*shape.values)
                 case String(is_quote=True, patterns=(), format=None) if self._source:
-                    characters = [encode(character)[1:-1] for character in self._source]
-                    quoted = self._leaf(f"%regex {encode({'substring_chunks': characters})}")
-                    name = self._leaf(rf'("\"" {quoted} "\"") & {string_lark(shape)}')
+                    name = self._leaf(rf'("\"" {self._quoted} "\"") & {string_lark(shape)}')
                 case String():
                     name = self._leaf(string_lark(shape))
                 case Number():
@@ -74,6 +72,13 @@ class _Writer:
                     self._rules.append(f"{name}: OPEN_OBJECT {self._object(shape, name)}")
             self._shapes[shape] = name
         return self._shapes[shape]
+
+    @cached_property
+    def _quoted(self) -> str:
+        """Any part of the source, as JSON writes it."""
+        source = self._source or ""
+        escaped = {character: encode(character)[1:-1] for character in set(source)}
+        return self._leaf(f"%regex {encode({'substring_chunks': list(map(escaped.get, source))})}")
 
     def _leaf(self, lark: str) -> str:
         if lark not in self._leaves:

@@ -1,15 +1,17 @@
 """A schema as a graph, with every reference resolved inside the document."""
 
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+import jsonschema_rs
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 
 from draftcast.constraints.limits import MAX_REFERENCE_DEPTH
 from draftcast.constraints.scanner import pointer
-from draftcast.constraints.schema.dialect import SCHEMA_MAPS, Version
+from draftcast.constraints.schema.dialect import SCHEMA_MAPS, TYPE_NAMES, Version
 from draftcast.errors import ConstraintError
 
 if TYPE_CHECKING:
@@ -21,13 +23,35 @@ _SUBSCHEMAS = (
     *("items", "prefixItems", "additionalItems", "contains", "unevaluatedItems"),
     *("additionalProperties", "propertyNames", "unevaluatedProperties"),
 )
+_COUNTS = [end + unit for end in ("min", "max") for unit in ("Length", "Items", "Properties")]
 # A meta-schema checks neither keywords of later drafts nor schemas under `components`.
-_FORMS: dict[str, tuple[type | tuple[type, ...], str]] = {
-    **dict.fromkeys(_SUBSCHEMAS, ((dict, bool), "a schema")),
-    **dict.fromkeys(["allOf", "anyOf", "oneOf", "prefixItems"], (list, "a list of schemas")),
-    **dict.fromkeys([*SCHEMA_MAPS, "dependentRequired"], (dict, "an object")),
-    **dict.fromkeys(["exclusiveMinimum", "exclusiveMaximum"], ((int, float), "a number")),
-    "items": ((dict, bool, list), "a schema"),
+_RULES: list[tuple[Sequence[str], dict[str, Any], str]] = [
+    (_SUBSCHEMAS, {"type": ["object", "boolean"]}, "a schema"),
+    (["items"], {"type": ["object", "boolean", "array"]}, "a schema"),
+    (["allOf", "anyOf", "oneOf", "prefixItems"], {"type": "array"}, "a list of schemas"),
+    (["dependencies", "dependentRequired"], {"type": "object"}, "an object"),
+    (
+        ["properties", "patternProperties", "dependentSchemas"],
+        {"type": "object", "additionalProperties": {"type": ["object", "boolean"]}},
+        "an object of schemas",
+    ),
+    (["minimum", "maximum"], {"type": "number"}, "a number"),
+    (["exclusiveMinimum", "exclusiveMaximum"], {"type": ["number", "boolean"]}, "a number"),
+    (["multipleOf"], {"type": "number", "exclusiveMinimum": 0}, "a number above 0"),
+    (_COUNTS, {"type": "integer", "minimum": 0}, "a whole number, 0 or more"),
+    (["pattern", "format"], {"type": "string"}, "a string"),
+    (["enum"], {"type": "array"}, "a list"),
+    (["required"], {"type": "array", "items": {"type": "string"}}, "a list of strings"),
+    (
+        ["type"],
+        {"anyOf": [{"enum": TYPE_NAMES}, {"type": "array", "items": {"enum": TYPE_NAMES}}]},
+        f"one of {', '.join(TYPE_NAMES)}, or a list of those",
+    ),
+]
+_FORMS = {
+    keyword: (jsonschema_rs.Draft202012Validator(form), wording)
+    for keywords, form, wording in _RULES
+    for keyword in keywords
 }
 _BASE = "json-schema:///"
 
@@ -109,7 +133,7 @@ class _Graph:
                 and keyword not in ("$ref", "description")
             ):
                 node.ignored[keyword] = f"draft {self._version.number} ignores it beside $ref"
-            elif keyword in _FORMS and not isinstance(value, _FORMS[keyword][0]):
+            elif keyword in _FORMS and not _FORMS[keyword][0].is_valid(value):
                 raise ConstraintError(
                     f"The schema is invalid at {node.path}/{keyword}: "
                     f"it must be {_FORMS[keyword][1]}."

@@ -4,13 +4,17 @@ Servers refuse, drop or misread many keywords, each in its own way. So this leav
 in doubt and allows more than the user's schema, which validation still enforces.
 """
 
+import json
 import math
 import re
 from collections import Counter
 from typing import Any
 
+from draftcast.constraints.limits import COMPILING, MAX_CHARACTERS
+from draftcast.constraints.sandbox import CHECKERS
 from draftcast.constraints.shapes import (
     Array,
+    Graph,
     Literals,
     Number,
     Object,
@@ -24,6 +28,7 @@ from draftcast.constraints.shapes import (
 Schema = dict[str, Any]
 
 _FORMATS = ("date", "time", "date-time", "uuid")
+_LONGEST = 5 * MAX_CHARACTERS
 _LARGEST_COUNT = 256  # Servers unroll a count into that many rules.
 _PLAIN_PATTERN = re.compile(
     r"\^(?:(?:[\w @:,/|(-]|\\[.+()$*?]|\[[\w .+-]+\]|\))"
@@ -34,6 +39,19 @@ _TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", type(
 
 
 def to_schema(root: Value) -> Schema:
+    schema: Schema = json.loads(CHECKERS.run(COMPILING, _written, Graph(root)))
+    return schema
+
+
+def _written(graph: Graph) -> str:
+    """A shape is written out at each value that has it, so this can outgrow the user's schema."""
+    text = json.dumps(_schema(graph.root), ensure_ascii=False)
+    if len(text) > _LONGEST:
+        raise COMPILING.refusal(f"for a server gives more than {_LONGEST:,} characters")
+    return text
+
+
+def _schema(root: Value) -> Schema:
     values = list(reachable(root))
     uses = Counter([root, *(c for v in values for shape in v.options for c in children(shape))])
     names = {value: f"value_{n}" for n, value in enumerate(values) if uses[value] > 1}
