@@ -1,0 +1,1 @@
+"""Fuzzers for our own parsers. `python -m tests.fuzz --help` runs them at length."""
