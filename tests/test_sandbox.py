@@ -68,7 +68,7 @@ def test_memory_that_earlier_work_holds_is_not_held_against_the_next(pool):
     pool.stop()
     first, second = (Resident(AMPLE, operator.mul, b"x", 50 * 10**6) for _ in range(2))
     assert pool.run(AMPLE, len, first) == 50 * 10**6
-    assert pool.run(AMPLE, bytes.count, second, b"xx") == 25 * 10**6
+    assert pool.run(AMPLE, re.search, b"y", second) is None
 
 
 def test_a_resident_is_made_once_and_freed_with_its_owner(pool):
