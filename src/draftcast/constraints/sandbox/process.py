@@ -81,7 +81,11 @@ class Worker:
 
     def run(self, budget: Budget, function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
         if not self._modules:
-            self._greet()
+            try:
+                self._greet()
+            except BaseException:  # After Ctrl-C, the rest of its greeting would never be found.
+                self.stop()
+                raise
         return self._run(budget, function, arguments, None)
 
     def stop(self) -> None:
