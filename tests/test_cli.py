@@ -154,7 +154,7 @@ def test_check(cli, tmp_path):
 
 
 def without_extras(*arguments):
-    blocked = "llama_cpp numpy gguf jinja2 huggingface_hub torch psutil transformers"
+    blocked = "llama_cpp numpy gguf jinja2 huggingface_hub torch transformers"
     script = f"import sys; sys.modules.update(dict.fromkeys('{blocked}'.split()))\n"
     script += "from draftcast.cli import main; main()"
     return subprocess.run(

@@ -8,13 +8,13 @@ from contextlib import suppress
 from random import Random
 
 from draftcast import Grammar, Regex, compile_constraint
-from draftcast.batch.source import Source
-from draftcast.batch.template import Template
 from draftcast.constraints import InvalidValueError, Mask, load_schema
 from draftcast.constraints.quoting import held_to
 from draftcast.constraints.schema.portable import to_schema
 from draftcast.engines.embedded.chat import Chat
 from draftcast.messages import Message
+from draftcast.rows import Source
+from draftcast.rows.template import Template
 from tests.fuzz import schemas, tables, texts
 from tests.toy import vocabulary
 

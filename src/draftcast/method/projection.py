@@ -1,5 +1,6 @@
 """Decodes under the mask with the draft in context, validates, and repairs."""
 
+import asyncio
 from collections.abc import Mapping
 from contextlib import aclosing
 from dataclasses import dataclass, field, replace
@@ -124,14 +125,18 @@ async def _decode(begun: Projection, run: Run, gate: Gate | None) -> Projection:
     assert isinstance(event, Generation)
     found, finish = Reconciled(output, list(event.interventions)), event.finish
     if run.options["mend"]:
-        if finish != "length" and (kept := keep_draft(task, draft, output, finish == "stop")):
+        if finish != "length" and (
+            kept := await asyncio.to_thread(keep_draft, task, draft, output, finish == "stop")
+        ):
             found, finish = kept, "stop"
         if finish == "stop" and task.constraint.kind != "grammar":  # That has no fields to check.
             # One repair shows whether the model can reword a value; more would only wear it down.
             is_last_try = not gate and len(begun.complaints) >= min(1, run.options["repairs"])
             found = await check_fields(task, draft, found, begun.rejected, run, is_last_try)
     state = event.state if found.output is output else None
-    projection = _validated(replace(begun, finish=finish, state=state), found, event.tax)
+    ended = replace(begun, finish=finish, state=state)
+    # Validation waits for a worker process, so it is kept off the event loop.
+    projection = await asyncio.to_thread(_validated, ended, found, event.tax)
     error = projection.candidate.error
     is_final = found.refusal and not found.may_need_working
     if not gate or not error or is_final:

@@ -1,5 +1,6 @@
 """Holds a projection to its draft and its input: the mask may format an answer, not change it."""
 
+import asyncio
 import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -76,8 +77,9 @@ async def check_fields(
     fields = output.fields
     judged = [verdict async for verdict in map_in_order(check, fields, _CHECKS_AT_ONCE)]
     verdicts = {one.path: verdict for one, verdict in zip(fields, judged, strict=True) if verdict}
-    result = _applied(verdicts, found, task, data)
-    unfit = _unfit(verdicts, result, task) if result.output is not output else {}
+    result = await asyncio.to_thread(_applied, verdicts, found, task, data)
+    is_edited = result.output is not output
+    unfit = await asyncio.to_thread(_unfit, verdicts, result, task) if is_edited else {}
     if unfit:
         # A correction that the constraint refuses is no reason to lose a valid value. But a number
         # or a settled reading is what the model meant, so that is an override.
@@ -85,7 +87,7 @@ async def check_fields(
             del verdicts[path]
             if path in overrides or not text.startswith('"'):
                 verdicts[path] = Refuse(text)
-        result = _applied(verdicts, found, task, data)
+        result = await asyncio.to_thread(_applied, verdicts, found, task, data)
     if None in overrides and not is_last_try:
         result.complaints.append(overrides[None].detail)
     return result

@@ -8,7 +8,7 @@ from draftcast.errors import InputError
 from draftcast.rows.cells import cell_text, column_key, usable
 
 # Braces around anything with a quote in it are the user's JSON, and stay.
-_PLACE = re.compile(r'\{\{([^{}"\n]*)\}\}|\{([^{}"\n]*[^{}"\s][^{}"\n]*)\}')
+_PLACE = re.compile(r'\{\{([^{}"\n]*)\}\}|\{([^\S\n]*+[^{}"\s][^{}"\n]*+)\}')
 
 
 class Template:
