@@ -34,7 +34,7 @@ def hesitant(attempt, at="", doubt=0.65, final="null"):
     return model
 
 
-STEPS, DIRECT = {"Request: ": "logic"}, {"Request: ": "knowledge"}
+STEPS, DIRECT = {"Request: ": "steps"}, {"Request: ": "direct"}
 
 
 def draft_of(prompt, attempt, output_type, answers):
@@ -144,7 +144,7 @@ def test_the_attempt_is_abandoned_early_withdrawn_and_counted_and_the_document_i
     types = [type(event) for event in events]
     assert types.index(Withdrawn) < types.index(DraftText)
     usage = events[-1].usage
-    assert usage.output_tokens == len('{"n": 72,') + len("logic") + len(final) + 2
+    assert usage.output_tokens == len('{"n": 72,') + len("steps") + len(final) + 2
     assert usage.prompt_tokens > 15000
     assert usage.prompt_tokens - usage.cached_tokens < 7500
 

@@ -298,7 +298,7 @@ def test_after_a_fault_the_same_command_finishes_each_row_once(tmp_path, fault):
     mended = threading.Event()
 
     def respond(body):
-        text = body["messages"][0]["content"].split()[0]
+        text = body["messages"][-1]["content"].split()[0]
         if not mended.is_set() and not (text.isdigit() and int(text) < 20) and fault != "full disk":
             if fault == "dead server":
                 return Status(503, {}, {"retry-after-ms": "1"})

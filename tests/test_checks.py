@@ -347,3 +347,21 @@ def test_a_quote_that_is_not_there_is_an_error_and_the_mask_alone_holds_it_to_th
     found = generate(writes("at noon"), Quote, prompt="Come at seven.", mend=False, repairs=0)
     assert found.value.startswith("at ")
     assert found.value in "Come at seven."
+
+
+@pytest.mark.parametrize(
+    ("draft", "value"), [("It fell by -$8,736.", -8736), ("Von 3,5 auf -8,736.", -8.74)]
+)
+def test_a_drafts_thousands_are_not_rounded_as_decimals(draft, value):
+    model, answers = turns(draft, '{"n": -8.74}'), {"Which number": "-8736"}
+    assert generate(model, record(n="number"), method="dccd", answers=answers).value == {"n": value}
+
+
+@pytest.mark.parametrize(
+    ("prompt", "value"),
+    [("Mean of 239,310 and 254,924?", 247117), ("Mittel von 1,5 und 492,734?", 247.117)],
+)
+def test_the_numbers_around_a_comma_tell_whether_it_groups(prompt, value):
+    model, answers = turns("It is 247,117.", '{"n": 247,117}'), {"mean here": "247.117"}
+    result = generate(model, record(n="number"), prompt=prompt, method="dccd", answers=answers)
+    assert result.value == {"n": value}

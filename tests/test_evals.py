@@ -62,7 +62,7 @@ def test_every_method(cli, runtimes, tmp_path):
     found = summary(tmp_path)
     right = {entry["method"]: entry["right"] for entry in found["methods"]}
     assert right == dict.fromkeys(ALL.split(","), 1) | dict.fromkeys(
-        ["dccd", "draft", "mass@3", "vote@3"], 4
+        ["dccd", "draft", "auto", "mass@3", "vote@3"], 4
     )
     assert found["gold"] == {"rows": 4, "right": 4}
     (lead,) = [

@@ -290,7 +290,7 @@ def test_ollama_gets_its_own_fields_with_truncation_and_penalties_off():
         result = constrained(generator, max_tokens=50, temperature=0.5, top_p=0.9, seed=1)
     ((path, body),) = generator.posts
     assert (path, result.value) == ("/api/chat", {"n": 42})
-    assert [message["role"] for message in body.pop("messages")] == ["user"]
+    assert [message["role"] for message in body.pop("messages")] == ["system", "user"]
     assert isinstance(body["options"].pop("seed"), int)
     assert body == {
         "model": "smol",
@@ -316,7 +316,7 @@ def test_ollamas_thinking_is_part_of_the_draft():
         result = generator.generate("42, 7?", ANSWER, method="dccd")
     (_, draft), (_, projection) = generator.posts
     assert (result.draft, result.value) == ("Six sevens.\n\nIt is 42.", {"n": 42})
-    assert projection["messages"][1] == {"role": "assistant", "content": result.draft}
+    assert projection["messages"][-2] == {"role": "assistant", "content": result.draft}
     assert not draft.keys() & {"think", "logprobs"}
     assert not draft["options"].keys() & {"seed", "num_ctx"}
 

@@ -13,7 +13,7 @@ from tests.toy import generate, running, says, turns, weights
 
 PERSON = record(name={"type": ["string", "null"]}, age={"type": ["integer", "null"]})
 ADA = '{"name": "Ada", "age": 36}'
-DIRECT = {"Request: ": "classification"}
+DIRECT = {"Request: ": "direct"}
 
 
 def shown(output_type=PERSON, prompt="Ada is 36.", model=None, **options):

@@ -45,10 +45,10 @@ def workbook(random, scale, rows):
         sheet.append(row)
     for cell in (cell for row in sheet.iter_rows() for cell in row):
         cell.number_format = texts.damage(random, random.choice(FORMATS), 4).replace("\0", "")
-    if random.random() < 0.2:
-        sheet.merge_cells(random.choice(["A2:A4", "A1:B1", "B3:C9"]))
     if random.random() < 0.1:
         sheet.cell(texts.size(random, 20 * scale), texts.size(random, min(scale, 16_000)), "far")
+    if random.random() < 0.2:
+        sheet.merge_cells(random.choice(["A2:A4", "A1:B1", "B3:C9"]))
     saved, out = io.BytesIO(), io.BytesIO()
     book.save(saved)
     with zipfile.ZipFile(saved) as old, zipfile.ZipFile(out, "w") as new:

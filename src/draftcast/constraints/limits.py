@@ -18,7 +18,7 @@ CACHED_CONSTRAINTS = 64
 
 COMPILING = Limit(
     "compiling it",
-    1.5,
+    1.3,  # With a worker's start, a refusal then takes under 2 seconds.
     "Make it smaller or flatter: fewer properties, rules or repeats, and less nesting.",
     refill=0.025,
 )

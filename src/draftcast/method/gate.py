@@ -17,6 +17,7 @@ from draftcast.values.numbers import NUMERAL, numbers_in
 from draftcast.values.source import Source
 
 _FIELDS_ASKED = 3  # In one output; each question costs about as much as a short answer.
+_LABELS_SHOWN = 3  # Enough to tell a classification from a puzzle.
 _BEGINNING = 12  # Tokens of a long string after which it is judged.
 _CALL = 0.75  # The least confidence for a tool call.
 
@@ -66,7 +67,10 @@ class Gate:
         self._asked.add(path)
         place = self.constraint.place(path)
         is_telling = place.description or path != _lone_answer(self.constraint)
-        if await self.questions.needs_steps(name_of(path, place) if is_telling else "") is False:
+        labels = [label for label in place.labels if isinstance(label, str)][:_LABELS_SHOWN]
+        labels = [] if all(map(self.source.holds, labels)) else labels
+        name = name_of(path, place) if is_telling else ""
+        if await self.questions.needs_steps(name, labels) is False:
             return None
         return Doubt("the answer has to be worked out")
 

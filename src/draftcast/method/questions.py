@@ -1,6 +1,6 @@
 """Closed questions to the model about its own task, where an output leaves a doubt."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -24,13 +24,6 @@ Purpose = Literal["extract", "answer", "invent"]
 _BUDGET = 64
 _YES_OR_NO = {"yes": True, "Yes": True, "no": False, "No": False}
 _PURPOSES: dict[str, Purpose] = {"extract": "extract", "answer": "answer", "invent": "invent"}
-_NEEDS_STEPS = {
-    "extraction": False,
-    "classification": False,
-    "knowledge": False,
-    "math": True,
-    "logic": True,
-}
 # The least confidence for answers that a small model leans towards, and that would cost a right
 # value: a question of knowledge passes for extraction, and a field to reformat for one to copy.
 _LIKELY, _SURELY, _SURELY_A_COPY = 0.75, 0.9, 0.95
@@ -46,9 +39,10 @@ class Questions:
     async def purpose(self, *, surely: bool = False) -> Purpose | None:
         return await self._choose(to_sort(PURPOSE, self.messages), _PURPOSES, _SURELY * surely)
 
-    async def needs_steps(self, name: str) -> bool | None:
-        asked = to_sort(EFFORT, self.messages, name and f"\nField: {name}")
-        return await self._choose(asked, _NEEDS_STEPS)
+    async def needs_steps(self, name: str, labels: Sequence[str]) -> bool | None:
+        lines = name and f"\nField: {name}", labels and f"\nLabels: {', '.join(labels)[:120]}"
+        asked = to_sort(EFFORT, self.messages, "".join(line or "" for line in lines))
+        return await self._choose(asked, {"steps": True, "direct": False})
 
     async def is_given(self, name: str) -> bool | None:
         return await self._whether(f"Does the text above give {name}?")

@@ -39,24 +39,21 @@ SPELLING = _prompt(
     ("Read this note. Meet at 9am, Hall B\nField: `place` (Where it is, without the time)", "copy"),
     ("Omar lives in graz.\nField: `city` (In the form 'Paris, France')", "change"),
 )
-# Asked outright whether steps are needed, a small model says so of most classification.
 EFFORT = _prompt(
-    "Name the kind of each task. Do not carry it out.\n"
-    "extraction: copy what a text states\n"
-    "classification: label or judge a text, whatever that text asks for\n"
-    "knowledge: recall or write something\n"
-    "math: calculate something\n"
-    "logic: deduce an answer from several facts",
-    ("Get the order details: 2 lamps at 30 euros for Ines Roth\nField: `buyer`", "extraction"),
-    ("A tank holds 80 litres and loses 3 an hour. How much is left after a day?", "math"),
-    ("Which team should get this ticket? Ticket: what is 20% of my fee?", "classification"),
-    ("Ulla sits left of Per, and Jon right of Per. Who is in the middle?", "logic"),
-    ("Lies die Tabelle. Mai: 410, Juni: 385, Juli: 520. Wie groß war der Zuwachs?", "math"),
-    ("What is the capital of Peru?", "knowledge"),
-    ("Get the order details: 7 mugs at 4.25 each\nField: `amount_due`", "math"),
-    ("Cet avis est-il positif ? Cassé après 2 jours.", "classification"),
-    ("Read this invoice. No. 4471 Bolts 3 x 2.50 Total 7.50\nField: `is_paid`", "extraction"),
-    ("The course began on a Friday, 19 days ago. What day is it tomorrow?", "logic"),
+    "Say how each request is best answered. Do not answer it.\n"
+    "direct: the answer can be copied, recognised or recalled at a glance\n"
+    "steps: it takes a calculation, a comparison or a chain of deductions",
+    ("Get the order details: 2 lamps at 30 euros for Ines Roth\nField: `buyer`", "direct"),
+    ("A tank holds 80 litres and loses 3 an hour. How much is left after a day?", "steps"),
+    ("Which team should get this? what is 20% of my fee\nLabels: billing, sales, legal", "direct"),
+    ("Ulla sits left of Per, and Jon right of Per. Who is in the middle? Ulla or Per?", "steps"),
+    ("Quelle est la capitale du Pérou ?", "direct"),
+    ("Lies die Tabelle. Mai: 410, Juni: 385, Juli: 520. Wann war der Zuwachs am größten?", "steps"),
+    ("Which topic fits best? Mail: find out why it stops\nLabels: repair, order, other", "direct"),
+    ("Get the order details: 7 mugs at 4.25 each\nField: `amount_due`", "steps"),
+    ("Read this invoice. No. 4471 Bolts 3 x 2.50 Total 7.50\nField: `is_paid`", "direct"),
+    ("It was Friday 19 days ago. What day is tomorrow?\nLabels: Monday, Tuesday, Friday", "steps"),
+    ("Rate this review. It broke after 2 days.\nLabels: positive, negative", "direct"),
 )
 
 

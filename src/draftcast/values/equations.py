@@ -10,7 +10,7 @@ from draftcast.values.arithmetic import evaluate
 
 EQUALS = re.compile(r"(?<![<>!=:])=(?![=>])|≈|\\approx")
 _SUM = re.compile(
-    r"(?:[\d.,()+*/^%$€£¥{} \u00d7÷·\u2212\u2013-]|(?<= )x(?= )"
+    r"(?:[\d.,()\[\]+*/^%$€£¥{} \u00d7÷·\u2212\u2013-]|(?<= )x(?= )"
     r"|\\(?:times|div|cdot|[dt]?frac|left|right|[$%,;! ]))+"
 )
 _NUMBER = re.compile(r"(-?)([^\d-]{0,2})(-?)(\d[\d,]*(?:\.(\d+))?)(\\?%)?")
@@ -45,28 +45,27 @@ def slips(text: str, start: int) -> Iterator[Slip]:
         rest = text[at + len(written) : at + len(written) + _LONGEST]
         # More may belong to that side than we can read, as in "= 2x" or "= 3 feet + 4 inches".
         goes_on = re.match(r"[^\W_]|\\(?![)\]])| ?[^\W\d_]* ?[-+*/\u00d7÷] ?[\w$(\\]", rest)
-        if not goes_on and (true := _corrected(written, value)):
+        if not goes_on and (true := _corrected(written, value, sign[0] == "=")):
             ending = _ENDING.match(rest)
             yield Slip(at, written, true, ending[0] if ending else "")
 
 
 def _trimmed(side: str) -> str:
-    side = re.split(r"[.,] ", side.strip(" *"), maxsplit=1)[0].rstrip(" .,*($")
-    return side[:-1] if side.count(")") > side.count("(") and side.endswith(")") else side
+    side = re.split(r"[.,] ", side.strip(" *"), maxsplit=1)[0].rstrip(" .,*([$")
+    is_closing = side.endswith((")", "]")) and sum(map(side.count, ")]")) > sum(map(side.count, "(["))
+    return side[:-1] if is_closing else side
 
 
 def _value_before(text: str, end: int) -> Fraction | None:
-    """A line that repeats the name of the line above, or has none, goes on from that line."""
+    """A line goes on from the last one that has its name, or with no name from the one above."""
     *earlier, line = text[max(0, end - 2 * _LONGEST) : end].split("\n")
     *named, side = EQUALS.split(_LIST_MARK.sub("", line))
-    above = next((each for each in reversed(earlier) if each.strip(" \\[]$")), "")
-    first, *others = EQUALS.split(_LIST_MARK.sub("", above))
-    if (
-        not named
-        and others
-        and _OPENING.sub("", side).strip(" &") in ("", _OPENING.sub("", first).strip())
-    ):
-        side = re.sub(r"(?:\\[)\]]|[\s$.])+$", "", others[-1])
+    name = _OPENING.sub("", side).strip(" &")
+    lines = [EQUALS.split(_LIST_MARK.sub("", x)) for x in reversed(earlier) if x.strip(" \\[]$")]
+    for first, *others in [] if named else lines if name else lines[:1]:
+        if others and name in ("", _OPENING.sub("", first).strip()):
+            side = re.sub(r"(?:\\[)\]]|[\s$.])+$", "", others[-1])
+            break
     if units := _UNIT.findall(side):  # One unit throughout changes nothing.
         side = _UNIT.sub(lambda unit: "" if unit[0] == units[-1] else unit[0], side)
     side = _OPENING.sub("", side.replace("\\(", " ").rstrip(" &"))
@@ -80,7 +79,7 @@ def _value_before(text: str, end: int) -> Fraction | None:
     return None if is_range or _NUMBER.fullmatch(sum_) else evaluate(sum_)
 
 
-def _corrected(written: str, value: Fraction) -> str | None:
+def _corrected(written: str, value: Fraction, claims_equality: bool) -> str | None:
     number = _NUMBER.fullmatch(written)
     claimed = evaluate(written.rstrip("\\%") if number else written)
     if not claimed or not value:
@@ -97,7 +96,7 @@ def _corrected(written: str, value: Fraction) -> str | None:
         is_right = is_running_total or miss <= _CLOSE_ENOUGH * abs(true)
         return None if is_right else "-" * (true < 0) + _digits(true, 4, "," in written)
     places = len(number[5] or "")
-    if miss <= Fraction(1, 2 * 10**places):
+    if miss <= Fraction(1, 2 * 10 ** max(places, 2 * claims_equality)):
         return None
     digits = _digits(true, max(2, places), "," in written)
     return f"{number[1]}{number[2]}{number[3]}{digits}{number[6] or ''}"

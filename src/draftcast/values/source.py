@@ -20,6 +20,7 @@ from draftcast.values.words import letters
 _LETTERS_TO_A_SLIP = 16
 _LONGEST_ALIGNED = 1000
 _DIGITS = re.compile(r"\d+")
+_ONE_GROUP = re.compile(r"(?<![\d.,])([1-9]\d{0,2}),(\d{3})(?![.,]?\d)")
 _UNESCAPED = str.maketrans({"\b": r"\b", "\f": r"\f", "\n": r"\n", "\r": r"\r", "\t": r"\t"})
 _letters_of = lru_cache(4096)(letters)
 
@@ -61,13 +62,28 @@ class Source:
         found = [numeral for numeral, each in readings.items() if number in each]
         if not found or any(readings[numeral][0] == number for numeral in found):
             return None
-        mark = found[0][-4]
-        # Another number may show that this text has that mark before decimals.
-        is_shown = any(
-            len(each) == 1 and re.search(rf"\{mark}\d+$", numeral) and numeral.count(mark) == 1
-            for numeral, each in readings.items()
+        return None if self._has_decimals_after(found[0][-4]) else found[0]
+
+    def _has_decimals_after(self, mark: str) -> bool:
+        """Whether some number shows that this text has that mark before decimals."""
+        return any(
+            len(amounts(numeral)) == 1 and re.fullmatch(rf"[^{mark}]+\{mark}\d+", numeral)
+            for numeral in NUMERAL.findall(self.text)
         )
-        return None if is_shown else found[0]
+
+    def groups_with_commas(self, numeral: str) -> bool:
+        """Whether the other numbers here show that the comma of this one groups digits."""
+        if not _ONE_GROUP.fullmatch(numeral) or self._has_decimals_after(","):
+            return False
+        others = set(NUMERAL.findall(self.text)) - {numeral}
+        return self._has_decimals_after(".") or any(re.search(r",\d{3}\b", n) for n in others)
+
+    @cached_property
+    def numbers_as_meant(self) -> set[Decimal]:
+        """In a model's own text, 8,736 is no fraction, unless it has other decimal commas."""
+        if self._has_decimals_after(","):
+            return self.numbers
+        return numbers_in(_ONE_GROUP.sub(r"\1\2", self.text))
 
     def unescaped(self, value: str) -> str:
         r"""`value`, with `\times` back where JSON has read a tab and `imes`."""

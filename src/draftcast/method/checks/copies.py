@@ -50,10 +50,13 @@ async def ambiguous(case: Case) -> Verdict | None:
 
 
 async def settled(case: Case, written: str, options: list[str]) -> Verdict:
-    """The model chooses among the readings of an ambiguous spelling."""
+    """Unless the numbers around it tell, the model chooses among a spelling's readings."""
     plain = {_in_words(option): option for option in options}
     question = f"What does {written} mean here, as {case.name}?"
-    if chosen := await case.questions.which(question, plain, case.draft):
+    around, numeral = Source(f"{case.source.text}\n{case.draft.text or ''}"), written.strip('"-$')
+    grouped = [o for o in options if o.strip('"-') == numeral.replace(",", "")]
+    chosen = grouped[0] if grouped and around.groups_with_commas(numeral) else None
+    if chosen := chosen or await case.questions.which(question, plain, case.draft):
         return Replace(chosen, "respelled", f"{written} was read as {chosen}")
     return Refuse(written, f"which may be {' or '.join(plain)}")
 
@@ -61,7 +64,9 @@ async def settled(case: Case, written: str, options: list[str]) -> Verdict:
 async def lost(case: Case) -> Verdict | None:
     """The projection copies: a value that neither the draft nor the input has is a slip."""
     drafted, value = case.draft.source, case.field.value
-    if not drafted or case.draft.is_truncated or case.source.holds(value) or drafted.holds(value):
+    if not drafted or case.draft.is_truncated or case.source.holds(value):
+        return None
+    if case.number is None and drafted.holds(value):
         return None
     chosen, offered = None, []
     if case.number is not None and not _holds(drafted, case.number):
@@ -100,7 +105,7 @@ def _holds(draft: Source, number: Decimal) -> bool:
     has_percent = "%" in draft.text
     return any(
         abs(drafted - number) <= half or (has_percent and drafted == number * 100)
-        for drafted in draft.numbers
+        for drafted in draft.numbers_as_meant
     )
 
 
