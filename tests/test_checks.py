@@ -365,3 +365,11 @@ def test_the_numbers_around_a_comma_tell_whether_it_groups(prompt, value):
     model, answers = turns("It is 247,117.", '{"n": 247,117}'), {"mean here": "247.117"}
     result = generate(model, record(n="number"), prompt=prompt, method="dccd", answers=answers)
     assert result.value == {"n": value}
+
+
+def test_a_remark_in_place_of_a_formatted_value_ends_at_once_and_is_absent():
+    schema = record(name="string", email={"type": "string", "format": "email"})
+    model, answers = says('{"name": "Bo", "email": "left empty here"}'), {PURPOSE: "extract"}
+    result = generate(model, schema | {"required": ["name"]}, prompt="Bo called.", answers=answers)
+    assert result.value == {"name": "Bo"}
+    assert result.usage.output_tokens < 60

@@ -27,6 +27,8 @@ from draftcast import (
     TruncatedError,
     Withdrawn,
 )
+from draftcast.engines.protocol import Drafting, Request
+from draftcast.messages import Message
 from tests.conftest import SMALL_MODEL
 from tests.serving import serving
 
@@ -88,6 +90,18 @@ def test_the_projection_follows_the_draft(generator):
         assert (
             generator.generate("Name the city.", Choice("Paris", "Rome"), draft=draft).value == city
         )
+
+
+def test_a_draft_that_is_begun_goes_on_from_there(generator):
+    if not generator.drafter.profile.can_continue:
+        pytest.skip("It cannot go on from a reply.")
+    begun = Drafting(begun=(b"Rome is in Italy. ", b"The capital of", b" France", b" is"))
+
+    async def reply():
+        request = Request((Message.of("user", CAPITAL),), begun, 4)
+        return [event async for event in generator.drafter.generate(request)][-1].text
+
+    assert asyncio.run(reply()).lstrip().startswith("Paris")
 
 
 def test_a_choice_may_hold_any_text(generator):

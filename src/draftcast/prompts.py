@@ -21,7 +21,11 @@ class Prompts:
 
     # What precedes `{input}` joins the system message, where all rows share it and it is read
     # once. The rest, or all if there is no `{input}`, follows the user's last message.
-    draft: str = "The answer must give {format}{input}Work it out step by step."
+    draft: str = (
+        "The answer must give {format}{input}"
+        "First say what is asked, and quote the facts that it needs. Then work it out step by "
+        "step, and write each calculation as an equation."
+    )
     # In its place where an attempt at a mere reading has failed.
     brief_draft: str = (
         "The answer must give {format}{input}"

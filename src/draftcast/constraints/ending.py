@@ -13,8 +13,11 @@ _PREFERRED = ("\n )]}\"';.+0" + string.punctuation + string.digits + string.asci
 _ORDER = list(dict.fromkeys([*_PREFERRED, *range(255)]))
 
 
-def shortest_ending(start: Matcher, text: bytes, seconds: float) -> bytes | None:
-    """By a breadth-first search over bytes. None if it finds none within its bounds."""
+def shortest_ending(start: Matcher, text: bytes, seconds: float, of_string: bool) -> bytes | None:
+    """By a breadth-first search over bytes. None if it finds none within its bounds.
+
+    With `of_string`, only the JSON string that is open is ended.
+    """
     deadline = time.process_time() + seconds
     frontier, visited = [(b"", start.after(text))], 0
     while frontier and visited < _MOST_POSITIONS:
@@ -24,7 +27,8 @@ def shortest_ending(start: Matcher, text: bytes, seconds: float) -> bytes | None
                 if time.process_time() > deadline:
                     return None
                 visited += 1
-                if (further := mask.after([byte])).is_complete():
+                is_closed = of_string and byte == ord('"') and not (text + ending).endswith(b"\\")
+                if (further := mask.after([byte])).is_complete() or is_closed:
                     return ending + bytes([byte])
                 # Positions that allow the same next bytes are nearly always as far from an end.
                 following.setdefault(

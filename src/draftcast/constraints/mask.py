@@ -79,9 +79,9 @@ class Mask:
         """Whether the tokens are a whole text of the grammar."""
         return MASKER.run(MASKING, Matcher.matches, self._start, list(tokens))
 
-    def shortest_ending(self, text: bytes) -> bytes | None:
+    def shortest_ending(self, text: bytes, *, of_string: bool = False) -> bytes | None:
         """The search gives up in time to leave the output half of its budget."""
-        return self._run(shortest_ending, self._in_bytes, text, self._budget.seconds / 2)
+        return self._run(shortest_ending, self._in_bytes, text, self._budget.seconds / 2, of_string)
 
     def _begin(self, tokens: Sequence[int]) -> None:
         self._matcher = Resident(MASKING, Matcher.after, self._start, ())

@@ -52,6 +52,7 @@ EFFORT = _prompt(
     ("Which topic fits best? Mail: find out why it stops\nLabels: repair, order, other", "direct"),
     ("Get the order details: 7 mugs at 4.25 each\nField: `amount_due`", "steps"),
     ("Read this invoice. No. 4471 Bolts 3 x 2.50 Total 7.50\nField: `is_paid`", "direct"),
+    ("Take the equation out of this note: we know y = 2x + 1\nField: `tex`", "direct"),
     ("It was Friday 19 days ago. What day is tomorrow?\nLabels: Monday, Tuesday, Friday", "steps"),
     ("Rate this review. It broke after 2 days.\nLabels: positive, negative", "direct"),
 )

@@ -19,8 +19,8 @@ _LIST_MARK = re.compile(r"^\s*(?:[-*]|\d+\.)\s")
 _OPENING = re.compile(r"^(?:\\[(\[]|\$\$|[\s*,])+")
 _ENDING = re.compile(r"\s?[^\s\d]*")
 _LONGEST = 300
-# A model's slips land near the truth. A result far from it shows that we have misread the sum:
-# it began in words, as "half of 10 + 2", or its unit changed.
+# A model's slips land near the truth, or move its decimal point by one place. Another result shows
+# that we have misread the sum: it began in words, as "half of 10 + 2", or its unit changed.
 _NEAR = Fraction(1, 4)
 _CLOSE_ENOUGH = Fraction(1, 20_000)  # For a step on the way, whose parts may be rounded.
 _DIGITS = Context(prec=60, rounding=ROUND_HALF_UP)
@@ -52,7 +52,9 @@ def slips(text: str, start: int) -> Iterator[Slip]:
 
 def _trimmed(side: str) -> str:
     side = re.split(r"[.,] ", side.strip(" *"), maxsplit=1)[0].rstrip(" .,*([$")
-    is_closing = side.endswith((")", "]")) and sum(map(side.count, ")]")) > sum(map(side.count, "(["))
+    is_closing = side.endswith((")", "]")) and sum(map(side.count, ")]")) > sum(
+        map(side.count, "([")
+    )
     return side[:-1] if is_closing else side
 
 
@@ -88,7 +90,8 @@ def _corrected(written: str, value: Fraction, claims_equality: bool) -> str | No
     readings = [value, value * 100] if number and number[6] else [value]
     true = min(readings, key=lambda reading: abs(reading - claimed))
     miss = abs(true - claimed)
-    if miss > _NEAR * abs(true):
+    is_shifted = any(abs(claimed * by - true) <= abs(true) / 50 for by in (10, Fraction(1, 10)))
+    if miss > _NEAR * abs(true) and not is_shifted:
         return None
     if not number:
         first = _NUMBER.match(written)

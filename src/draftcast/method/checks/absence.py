@@ -2,6 +2,7 @@
 
 import re
 
+from draftcast.constraints.shapes import String
 from draftcast.method.checks.case import Case
 from draftcast.method.checks.verdicts import Absent, Retry, Verdict
 from draftcast.method.select import PROSE_WORDS
@@ -53,7 +54,9 @@ async def invented(case: Case) -> Verdict | None:
     if is_item or (case.text and Source(case.place.description).holds(field.value)):
         is_given = await questions.applies(case.name, field.text)
     else:
-        is_given = await questions.is_given(case.name)
+        # A name such as `issued` does not say what to look for.
+        kinds = [shape.meaning for shape in case.place.shapes_of(String) if shape.meaning]
+        is_given = await questions.is_given(f"a {kinds[0]} for {case.name}" if kinds else case.name)
     if is_given is not False:
         return None
     # Tags and a tool's optional arguments must rest on the input, whatever the request is.
@@ -82,7 +85,7 @@ async def _is_no_copy(case: Case) -> bool:
     text = case.text
     if not text or not case.place.takes_any_text or len(text.split()) >= PROSE_WORDS:
         return False
-    if any(map(case.source.holds, re.findall(r"[^\W\d_]{3,}|\d+", text))):
+    if case.draws_on_input(text):
         return False  # It may be a rewording.
     if case.is_shown_as_copy is not None:
         return case.is_shown_as_copy

@@ -1,5 +1,6 @@
 """One field, with all that the checks need to know about it."""
 
+import re
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -47,6 +48,9 @@ class Case:
         """The value without its sign, if it is a number of the model's own."""
         is_number = type(self.field.value) in (int, float) and not self.field.is_label
         return Decimal(self.field.text).copy_abs() if is_number else None
+
+    def draws_on_input(self, text: str) -> bool:
+        return any(map(self.source.holds, re.findall(r"[^\W\d_]{3,}|\d+", text)))
 
     async def is_extraction(self, *, surely: bool = False) -> bool:
         return await self.questions.purpose(surely=surely) == "extract"

@@ -37,6 +37,9 @@ async def overridden(case: Case, override: Intervention) -> Verdict | None:
         return Refuse(str(wanted))
     purpose = await case.questions.purpose()
     is_wording = any(not shape.meaning for shape in case.place.shapes_of(String))
+    is_remark = is_wording and purpose == "extract" and not case.draws_on_input(wanted.text)
+    if is_remark and case.may_be_absent:
+        return Absent(f"the model gives {wanted}, which is not in the text")
     if meanings and not is_wording and purpose != "invent":
         return Refuse(str(wanted), is_worked_out=True)
     if not case.is_last_try:

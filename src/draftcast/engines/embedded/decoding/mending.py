@@ -196,13 +196,25 @@ class Mender:
         self._to_rescore = bool(self._constraint.literals) and place.takes_only_labels
         if start < len(writer.text):
             self._settled = start
-            return not self._to_rescore and self._end_value(step)
+            return not self._to_rescore and (
+                self._end_value(step) or (yield from self._end_string())
+            )
         if place.shapes_of(String) and (yield from self._put(start, b'""', path)):
             self._settled = len(writer.text) - 2
             return True
         writer.put(step, step.best)
         self._settled = start + len(writer.text[start:]) - len(writer.text[start:].lstrip())
         return True
+
+    def _end_string(self) -> Steps[bool]:
+        """Its pattern wants more. Left to go on, the model would fight the mask to the end."""
+        writer = self._writer
+        if not (writer.mask and writer.scanner and writer.scanner.in_string):
+            return False
+        ending = writer.mask.shortest_ending(bytes(writer.text), of_string=True)
+        if not ending or not (yield from writer.add(ending[:-1])):
+            return False
+        return self._end_value((yield from writer.look()))
 
     def _end_text(self) -> Steps[bool]:
         """The model wants to stop. Left to go on, it would write filler until its budget ends."""
