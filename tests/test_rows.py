@@ -299,3 +299,16 @@ def test_an_input_that_changes_during_the_job_stops_it(tmp_path):
     save(tmp_path / "in.csv", TABLE[:2])
     with pytest.raises(InputError, match="changed"):
         next(rows)
+
+
+def test_a_cell_far_below_is_read_and_one_past_excels_last_row_is_refused(tmp_path):
+    book, path = openpyxl.Workbook(), tmp_path / "far.xlsx"
+    for cell, text in {"A3": "text", "A4": "near", "A900000": "far"}.items():
+        book.active[cell] = text
+    book.save(path)
+    assert texts(path) == ["near", "far"]
+    with zipfile.ZipFile(path) as old, zipfile.ZipFile(tmp_path / "past.xlsx", "w") as new:
+        for name in old.namelist():
+            new.writestr(name, old.read(name).replace(b"900000", b"9" * 12))
+    with pytest.raises(InputError, match="1,048,576 rows at most"):
+        texts(tmp_path / "past.xlsx")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks.jobs import peer, table
 from benchmarks.jobs.catalogue import JOBS
-from benchmarks.server_peer import serving
+from benchmarks.llama_server import serving
 from draftcast.engines.embedded.models.resolve import resolve
 from draftcast.loader import DEFAULT_MODEL
 

@@ -40,8 +40,9 @@ class Questions:
         return await self._choose(to_sort(PURPOSE, self.messages), _PURPOSES, _SURELY * surely)
 
     async def needs_steps(self, name: str, labels: Sequence[str]) -> bool | None:
-        lines = name and f"\nField: {name}", labels and f"\nLabels: {', '.join(labels)[:120]}"
-        asked = to_sort(EFFORT, self.messages, "".join(line or "" for line in lines))
+        notes = {"Field": name, "Labels": ", ".join(labels)[:120]}
+        addition = "".join(f"\n{key}: {note}" for key, note in notes.items() if note)
+        asked = to_sort(EFFORT, self.messages, addition)
         return await self._choose(asked, {"steps": True, "direct": False})
 
     async def is_given(self, name: str) -> bool | None:

@@ -6,6 +6,8 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import datetime, time, timedelta
 from functools import partial
+from itertools import islice
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +24,7 @@ from draftcast.errors import InputError
 from draftcast.rows.cells import Unreadable, json_cell
 from draftcast.rows.table import Table, find_table, no_table
 
+_MOST_ROWS = 1 << 20  # As in Excel.
 _ROW, _FORMULA, _VALUE, _MERGE = (
     f"{{{SHEET_MAIN_NS}}}{tag}" for tag in ("row", "f", "v", "mergeCell")
 )
@@ -49,7 +52,7 @@ def open_workbook(path: Path, needed: Sequence[str], sheet: str | None) -> Table
     if len(found) > 1:
         raise InputError(f"Several sheets have those columns: {', '.join(found)}. Use --sheet.")
     name, table = found.popitem()
-    return replace(table, grid=partial(_laid_out, table, name, _read_layout(path, name)))
+    return replace(table, grid=partial(_laid_out, table, path, name, _read_layout(path, name)))
 
 
 @contextmanager
@@ -62,12 +65,23 @@ def _workbook(path: Path) -> Iterator[Any]:
         raise InputError(f"{path} cannot be read as an xlsx workbook: {error}") from error
 
 
-def _cells(path: Path, name: str) -> Generator[list[str], None, None]:
+def _filled_rows(path: Path, name: str) -> Generator[tuple[int, list[str]], None, None]:
+    """With their numbers. A stray cell far below must not cost a row's work for each one between."""
     with _workbook(path) as book:
         sheet = book[name]
         sheet.reset_dimensions()  # Some programs state too few rows.
-        for row in sheet.iter_rows():
-            yield [_text(cell.value, cell.number_format or "General") for cell in row]
+        numbered = enumerate(islice(sheet.iter_rows(), _MOST_ROWS), 1)
+        for number, row in filter(itemgetter(1), numbered):
+            yield number, [_text(cell.value, cell.number_format or "General") for cell in row]
+
+
+def _cells(path: Path, name: str) -> Generator[list[str], None, None]:
+    last = 0
+    with closing(_filled_rows(path, name)) as rows:
+        for number, cells in rows:
+            yield from ([] for _ in range(last + 1, number))
+            yield cells
+            last = number
 
 
 def _text(value: object, number_format: str) -> str:
@@ -101,6 +115,8 @@ def _read_layout(path: Path, name: str) -> _Layout:
                 layout.merged.setdefault(area.min_row, []).append(area)
             elif element.tag == _ROW:
                 row = int(float(element.get("r", row + 1)))
+                if row > _MOST_ROWS:
+                    raise ValueError(f"a sheet has {_MOST_ROWS:,} rows at most, not {row:,}")
                 if formulas := dict(_uncomputed(element, is_stale)):
                     layout.uncomputed[row] = formulas
                 element.clear()
@@ -115,10 +131,13 @@ def _uncomputed(row: Any, is_stale: bool) -> Iterator[tuple[int, str]]:
                 yield coordinate_to_tuple(cell.get("r"))[1] if cell.get("r") else place, formula
 
 
-def _laid_out(table: Table, name: str, layout: _Layout) -> Generator[list[str], None, None]:
+def _laid_out(
+    table: Table, path: Path, name: str, layout: _Layout
+) -> Generator[list[str], None, None]:
     """Below the header, a merged cell's value stands in each cell that it covers."""
     spans: list[tuple[CellRange, str]] = []
-    for row, cells in enumerate(table.grid(), 1):
+    yield from islice(table.grid(), table.start + 1)
+    for row, cells in _filled_rows(path, name):
         if row > table.start + 1:
             formulas = layout.uncomputed.get(row, {})
             cells += [""] * (max([len(table.header), *formulas]) - len(cells))
@@ -135,4 +154,4 @@ def _laid_out(table: Table, name: str, layout: _Layout) -> Generator[list[str], 
                 for area, text in spans:
                     for column in range(area.min_col - 1, min(area.max_col, len(table.header))):
                         cells[column] = text
-        yield cells
+            yield cells
