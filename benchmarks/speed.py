@@ -15,7 +15,8 @@ from statistics import median
 
 import psutil
 
-from benchmarks import llama_server, peer, server_peer
+from benchmarks import peer, server_peer
+from benchmarks.llama_server import serving
 from benchmarks.timing import MODEL, best_rates, fresh
 from draftcast import DraftText, OutputError, Usage
 from draftcast.engines.embedded.llamacpp.runtime import physical_cores
@@ -102,7 +103,7 @@ class Bench:
     def served(self, work, count_right):
         found = {}
         for form in ("fresh", "follow-up") if self.server else ():
-            with llama_server.serving(*self.server) as client:
+            with serving(*self.server) as client:
                 run, texts = server_peer.two_calls(client, work, BUDGET, form)
             found[f"llama-server {form}"] = run | {"right": count_right(texts)}
         return found

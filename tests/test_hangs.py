@@ -135,8 +135,12 @@ def test_nested_calls_work_when_threads_have_come_to_share_loops(monkeypatch):
 def test_calls_one_after_another_use_one_loop():
     with running(echo) as generator:
         threads = set()
-        output_type = checked_by(lambda n: threads.add(threading.current_thread()) or n)
-        assert [generator.generate("1", output_type, **DIRECT).value for _ in range(3)] == [1] * 3
+
+        def score(_):
+            threads.add(threading.current_thread())
+            return 0
+
+        assert [generator.generate("1", k=2, select=score).value for _ in range(3)] == ["1"] * 3
         assert len(threads) == 1
     assert not threads.pop().is_alive()
 

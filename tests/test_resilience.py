@@ -158,11 +158,11 @@ def test_what_a_server_never_takes_is_learnt_from_a_request_of_our_own():
         assert len(generator.server.bodies) == 1
 
 
-def test_one_reply_without_logprobs_does_not_make_later_calls_draft():
+def test_one_reply_without_logprobs_does_not_make_later_tool_calls_draft():
     with remote(in_turn(GOOD, chunks('{"n": 42}'), GOOD)) as generator:
         for _ in range(2):
             generator.generate("42?", ANSWER, method="constrained")
-        assert generator.generate("42?", ANSWER).draft is None
+        assert generator.projector.profile.logprobs
 
 
 @pytest.fixture

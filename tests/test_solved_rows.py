@@ -165,10 +165,13 @@ MANY = people(
 
 
 def test_of_many_examples_some_are_fixed_and_the_likest_stands_next_to_the_row():
-    (prompt,) = shown(prompt="The cellist Ada", examples=MANY)
+    (prompt,) = shown(prompt="Ada plays in an orchestra", examples=MANY)
     assert 10 < prompt.count("Guest") / 2 < 50
-    assert '"violinist", "age": null}<|end|><|user|>The cellist' in prompt
-    assert "violinist" not in shown(prompt="The cellist Ada", examples=MANY, embedder="none")[0]
+    assert '"violinist", "age": null}<|end|><|user|>Ada plays' in prompt
+    assert (
+        "violinist"
+        not in shown(prompt="Ada plays in an orchestra", examples=MANY, embedder="none")[0]
+    )
 
 
 TOPICS = [

@@ -66,7 +66,7 @@ def _workbook(path: Path) -> Iterator[Any]:
 
 
 def _filled_rows(path: Path, name: str) -> Generator[tuple[int, list[str]], None, None]:
-    """With their numbers. A stray cell far below must not cost a row's work for each one between."""
+    """With their numbers. The empty rows above a stray cell must cost next to nothing."""
     with _workbook(path) as book:
         sheet = book[name]
         sheet.reset_dimensions()  # Some programs state too few rows.
