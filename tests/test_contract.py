@@ -76,9 +76,8 @@ def test_a_typed_value(generator, method):
     assert result.usage.prompt_tokens > 20
     assert result.usage.output_tokens > 5
     assert (result.usage.draft_tokens > 0) == (result.draft is not None)
-    # Both values stand in the prompt, so `auto` drafts only if it cannot tell that it is sure.
-    is_blind = method == "auto" and not generator.projector.profile.logprobs
-    assert (result.draft is not None) == (method == "dccd" or is_blind)
+    # Both values stand in the prompt, so `auto` does not draft.
+    assert (result.draft is not None) == (method == "dccd")
     assert set(result.confidence) == (
         {"/name", "/age"} if generator.projector.profile.logprobs else set()
     )

@@ -21,9 +21,9 @@ def test_the_example_runs(page, monkeypatch, capsys):
     monkeypatch.setattr(
         "draftcast.loader._load_llamacpp", lambda *_: EmbeddedEngine(ToyRuntime(model))
     )
-    (code,) = re.findall(r"```python\n(.*?)```", PAGES[ROOT / page], re.DOTALL)
-    exec(code, {"__name__": "example"})
-    assert capsys.readouterr().out == code.rpartition("# ")[2]
+    blocks = re.findall(r"```python\n(.*?)```", PAGES[ROOT / page], re.DOTALL)
+    exec("".join(blocks), {"__name__": "example"})
+    assert capsys.readouterr().out == blocks[0].rpartition("# ")[2]
 
 
 def test_links_lead_somewhere():

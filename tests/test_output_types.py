@@ -88,7 +88,11 @@ Pet = Annotated[Cat | Dog, Field(discriminator="kind")]
 def test_values(output_type, text, value):
     result = generate(says(text), output_type)
     assert (result.value, type(result.value), result.interventions) == (value, type(value), ())
-    assert result.to_dict()["value"] in (text, *([json.loads(text)] if result.is_json else []))
+    shown = result.to_dict()["value"]
+    assert (
+        compile_constraint(output_type).parse(json.dumps(shown) if result.is_json else shown)
+        == value
+    )
 
 
 @pytest.mark.parametrize(

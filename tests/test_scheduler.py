@@ -74,13 +74,19 @@ def test_a_batch_gives_what_single_calls_give(settings):
     singles = []
     for prompt in prompts:
         with running(noise()) as generator:
-            singles.append(generator.generate(prompt, LETTERS, **options))
+            singles += generator.batch([prompt], LETTERS, **options)
     with running(noise(), **settings) as generator:
         batch = generator.batch(prompts, LETTERS, **options)
         assert generator.engine.scheduler.load == 0
         if not settings:
             assert max(map(len, generator.runtime.passes)) >= 4
-    assert [(r.draft, r.text, r.tax) for r in batch] == [(r.draft, r.text, r.tax) for r in singles]
+    # Now and then the noise spells a whole word that the mask forbids, which is an error.
+    alone, together = (
+        [(r.draft, r.text, str(r) if isinstance(r, Exception) else r.tax) for r in results]
+        for results in (singles, batch)
+    )
+    assert together == alone
+    assert sum(isinstance(result, Exception) for result in batch) < 3
 
 
 def test_jobs_that_outgrow_the_cache_take_turns_and_lose_nothing():
