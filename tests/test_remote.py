@@ -11,6 +11,7 @@ import pytest
 from draftcast import (
     Choice,
     ConstraintError,
+    DraftText,
     EngineError,
     Generator,
     Grammar,
@@ -177,6 +178,15 @@ def test_a_draft_goes_on_from_its_first_false_equation(echo):
     assert result.draft == "17 * 23 = 391 pens. So 391."
     assert going_on["messages"][-1]["content"] == "17 * 23 = 391 pens."
     assert (going_on["continue_final_message"], going_on["add_generation_prompt"]) == (True, False)
+
+
+def test_a_server_that_refuses_to_go_on_gives_a_whole_draft_all_the_same():
+    draft = chunks("17 * 23", " = 381. So", " 42.")
+    refusal = Status(400, {"error": {"message": "Prefill is incompatible with thinking."}})
+    with remote(in_turn(draft, refusal, draft, GOOD), "llamacpp") as generator:
+        *events, result = generator.stream("7, 42?", ANSWER, method="dccd")
+    assert result.draft == "17 * 23 = 381. So 42."
+    assert "".join(event.text for event in events if isinstance(event, DraftText)) == result.draft
 
 
 def test_a_draft_that_cannot_be_continued_is_left_as_it_is():

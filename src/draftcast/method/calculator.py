@@ -4,7 +4,8 @@ import re
 from contextlib import aclosing
 from dataclasses import dataclass, field, replace
 
-from draftcast.engines.protocol import Drafting, Generation, Intervention, Token
+from draftcast.engines.protocol import Drafting, Generation, Intervention, Request, Token
+from draftcast.errors import InputError
 from draftcast.events import DraftText
 from draftcast.files import whole_characters
 from draftcast.messages import Messages
@@ -25,25 +26,37 @@ async def write_draft(messages: Messages, source: Source, run: Run) -> Draft:
     is_shared = run.projector is run.drafter
     stage = Drafting(_INSTRUCTION_TOKENS + run.options["max_tokens"] if is_shared else 0)
     request = run.request(messages, stage)
-    page = _Page(source, run)
+    page = _Page(source, run, run.options["mend"] and run.drafter.profile.can_continue)
+    try:
+        generation = await _fill(page, request, stage)
+    except InputError:
+        if not page.corrections:
+            raise
+        # A server may refuse to go on from a reply, or the context have no room for the correction.
+        page = _Page(source, run, is_checked=False, shown=page.shown)
+        generation = await _fill(page, request, stage)
+    page.show(page.text)
+    return Draft(
+        messages,
+        page.text,
+        generation.state,
+        is_generated=True,
+        is_truncated=generation.finish != "stop",
+        interventions=tuple(page.corrections),
+    )
+
+
+async def _fill(page: "_Page", request: Request, stage: Drafting) -> Generation:
     while True:
         begun = tuple(page.pieces)
         left = max(1, request.max_tokens - len(begun))
         going_on = replace(request, stage=replace(stage, begun=begun), max_tokens=left)
-        async with aclosing(run.stream(run.drafter, going_on)) as events:
+        async with aclosing(page.run.stream(page.run.drafter, going_on)) as events:
             async for event in events:
                 if isinstance(event, Token) and not page.add(event):
                     break
         if isinstance(event, Generation):
-            page.show(page.text)
-            return Draft(
-                messages,
-                page.text,
-                event.state,
-                is_generated=True,
-                is_truncated=event.finish != "stop",
-                interventions=tuple(page.corrections),
-            )
+            return event
 
 
 @dataclass
@@ -52,11 +65,12 @@ class _Page:
 
     source: Source
     run: Run
+    is_checked: bool
+    shown: int = 0  # Characters.
     pieces: list[bytes] = field(default_factory=list)
     corrections: list[Intervention] = field(default_factory=list)
     _data: bytearray = field(default_factory=bytearray)
-    _shown: int = 0
-    _has_thought: bool = False
+    _corrected: int = 0  # Where the last correction ends.
 
     @property
     def text(self) -> str:
@@ -66,18 +80,18 @@ class _Page:
         """Whether the model may go on from what it has written."""
         self.pieces += [token.data] if token.data else []
         self._data += token.data
-        self._has_thought |= token.is_set_apart
+        self.is_checked &= not token.is_set_apart
         text = self.text
-        is_checked = self.run.options["mend"] and self.run.drafter.profile.can_continue
-        if not is_checked or self._has_thought or len(self.corrections) == _MOST_CORRECTIONS:
+        if not self.is_checked or len(self.corrections) == _MOST_CORRECTIONS:
             self.show(text)
             return True
-        pauses = [pause.end() for pause in _PAUSE.finditer(text, max(0, self._shown - 2))]
+        start = max(self.shown, self._corrected)
+        pauses = [pause.end() for pause in _PAUSE.finditer(text, max(0, start - 2))]
         whole = max(pauses, default=0) if token.data else len(text)
-        if slip := next(filter(self._is_own, slips(text[:whole], self._shown)), None):
+        if slip := next(filter(self._is_own, slips(text[:whole], start)), None):
             self._correct(text, slip)
             return False
-        pending = _SIGN_OR_ITS_START.search(text, max(whole, self._shown))
+        pending = _SIGN_OR_ITS_START.search(text, max(whole, start))
         self.show(text[: pending.start()] if pending else text)
         return True
 
@@ -93,9 +107,9 @@ class _Page:
         self._data[size:] = self.pieces[-1]
         detail = f"the draft's {slip.written} was corrected to {slip.true}"
         self.corrections.append(Intervention("calculated", detail))
-        self.show(self.text)
+        self._corrected = len(self.text)
 
     def show(self, text: str) -> None:
-        if len(text) > self._shown:
-            self.run.emit(DraftText(text[self._shown :], self.run.index))
-            self._shown = len(text)
+        if len(text) > self.shown:
+            self.run.emit(DraftText(text[self.shown :], self.run.index))
+            self.shown = len(text)

@@ -73,6 +73,8 @@ class EmbeddedEngine:
             drafting.follow_up_tokens,
         )
         room = max(0, room - min(follow_up, room // 2) - len(begun))
+        if len(prompt) >= self._context:
+            raise self._too_long(f"{len(prompt):,} tokens")
         decoder = Decoder(request, self._vocabulary, mask, room, deliver)
         job = Job(
             prompt,

@@ -14,7 +14,9 @@ from draftcast.method.run import Run
 from draftcast.method.task import Task
 from draftcast.similarity import Embedder, load_embedder
 
-_MANY, _MOST = 10, 2000  # Labels.
+_MANY, _MOST = 10, 500  # Labels. With `_NAME`, this bounds the work that a request can cause.
+_NAME = 100  # Characters.
+_FIELDS = 3
 _PARAGRAPHS = 4  # At each end of the text.
 # Cosines below this are noise, as for text in a language that the embedder does not know, and a
 # label such as "other" must not lose to them.
@@ -31,7 +33,7 @@ class Shortlist(NoDraft):
         if not (embedder := await asyncio.to_thread(load_embedder, name)):
             return draft
         prior: dict[str, float] = {}
-        for path in paths:
+        for path in paths[:_FIELDS]:
             prior |= await asyncio.to_thread(_scores, task, path, embedder)
         return replace(draft, prior=prior)
 
@@ -53,7 +55,9 @@ def _scores(task: Task, path: Path, embedder: Embedder) -> dict[str, float]:
     if 2 * sum(label in task.source.text for label in labels) > len(labels):
         return {}  # The text lists them, and so resembles them all.
     titles = {text: title for value in place.values for text, title in value.titles.items()}
-    names = embedder.embed_set(tuple(titles.get(encode(x)) or _in_words(x) for x in labels))
+    names = embedder.embed_set(
+        tuple((titles.get(encode(x)) or _in_words(x))[:_NAME] for x in labels)
+    )
     text = pool.own_text(task.conversation)
     # Taken whole, a prompt resembles whatever its instruction speaks of.
     parts = re.split(r"\n\s*\n", text.strip())
