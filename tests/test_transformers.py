@@ -22,7 +22,6 @@ SIZES = {
     "eos_token_id": 2,
     "pad_token_id": 0,
 }
-DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 MIXED = ["sliding_attention", "full_attention"]
 # Settings, and whether the sequences can share one pool.
 MODELS = {
@@ -44,7 +43,7 @@ def tokenizer():
 def build(name):
     torch.manual_seed(0)
     config = transformers.AutoConfig.for_model(name, **SIZES, **MODELS[name][0])
-    return transformers.AutoModelForCausalLM.from_config(config).eval().to(DEVICE)
+    return transformers.AutoModelForCausalLM.from_config(config).eval()
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -67,7 +66,7 @@ def test_forks_trims_and_batches_give_the_logits_of_a_plain_pass(name, tokenizer
         for feed, found in zip(feeds, runtime.forward(feeds), strict=True):
             held[feed.sequence] = held[feed.sequence] + feed.tokens
             with torch.no_grad():
-                expected = model(torch.tensor([held[feed.sequence]], device=DEVICE)).logits[0, -1]
+                expected = model(torch.tensor([held[feed.sequence]])).logits[0, -1]
             assert (found - expected).abs().max() < 2e-3 * expected.std()
 
 
