@@ -75,6 +75,7 @@ def test_a_false_result_is_found(text, written, true):
         "1,500 + 500 = 2 thousand",
         "if 20 + 2 == 21 or 20 + 2 >= 21",
         "a = 20 + 2\nb = 21",
+        "Cost = 3 * 20\nAnd the pens:\nCost = 4 * 17",
         "Total = 100\nTotal = 110",
     ],
 )

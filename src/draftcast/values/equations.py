@@ -38,9 +38,10 @@ def slips(text: str, start: int) -> Iterator[Slip]:
     """Of the equations whose sign stands at `start` or later. The text must not end inside one."""
     for sign in EQUALS.finditer(text, start):
         right = _SUM.match(text, sign.end(), sign.end() + _LONGEST)
-        if not right or (value := _value_before(text, sign.start())) is None:
+        written = _trimmed(right[0]) if right else ""
+        is_result = bool(_NUMBER.fullmatch(written))
+        if not written or (value := _value_before(text, sign.start(), is_result)) is None:
             continue
-        written = _trimmed(right[0])
         at = text.index(written, sign.end())
         rest = text[at + len(written) : at + len(written) + _LONGEST]
         # More may belong to that side than we can read, as in "= 2x" or "= 3 feet + 4 inches".
@@ -58,13 +59,16 @@ def _trimmed(side: str) -> str:
     return side[:-1] if is_closing else side
 
 
-def _value_before(text: str, end: int) -> Fraction | None:
-    """A line goes on from the last one that has its name, or with no name from the one above."""
+def _value_before(text: str, end: int, is_result: bool) -> Fraction | None:
+    """A line with no name, or with that of the line above, goes on from that line.
+
+    A result may also end a sum of its name further up. Another sum there would be a new one.
+    """
     *earlier, line = text[max(0, end - 2 * _LONGEST) : end].split("\n")
     *named, side = EQUALS.split(_LIST_MARK.sub("", line))
     name = _OPENING.sub("", side).strip(" &")
     lines = [EQUALS.split(_LIST_MARK.sub("", x)) for x in reversed(earlier) if x.strip(" \\[]$")]
-    for first, *others in [] if named else lines if name else lines[:1]:
+    for first, *others in [] if named else lines if name and is_result else lines[:1]:
         if others and name in ("", _OPENING.sub("", first).strip()):
             side = re.sub(r"(?:\\[)\]]|[\s$.])+$", "", others[-1])
             break
