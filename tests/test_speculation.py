@@ -11,6 +11,7 @@ import torch
 from draftcast import Choice, Grammar, OutputError, Regex
 from draftcast.engines.embedded.decoding.step import Step
 from draftcast.engines.embedded.passes import Batching
+from draftcast.engines.protocol import Sampling
 from tests.conftest import eventually, record
 from tests.toy import noise, running, says, turns, vocabulary, weights
 
@@ -175,7 +176,9 @@ def test_top_p_samples_the_renormalised_nucleus(array):
     table = {"a": 0.4, "w300": 0.3, "w899": 0.15, "b": 0.1, "c": 0.05}
     step = Step(array(weights(words, table).astype(np.float32)), None, words)
     random = np.random.default_rng(0)
-    seen = Counter(words.pieces[step.choose(1.0, 0.8, random)].decode() for _ in range(2000))
+    seen = Counter(
+        words.pieces[step.choose(Sampling(1.0, 0.8), random)].decode() for _ in range(2000)
+    )
     assert set(seen) == {"a", "w300", "w899"}
     for piece, count in seen.items():
         assert count / 2000 == pytest.approx(table[piece] / 0.85, abs=0.035)

@@ -28,8 +28,11 @@ def run_ours(job, args):
 
 def run_peer(jobs, args):
     Path(args.results, "peer").mkdir(parents=True, exist_ok=True)
-    path, flags = resolve(DEFAULT_MODEL), "-c 16384 --kv-unified"
-    with serving(args.llama_server, path, args.threads, peer.SLOTS, flags) as client:
+    path, flags = resolve(DEFAULT_MODEL), "-c 49152 --kv-unified --cache-ram 0 --slot-save-path "
+    with (
+        tempfile.TemporaryDirectory() as slots,
+        serving(args.llama_server, path, args.threads, peer.SLOTS, flags + slots) as client,
+    ):
         for job in jobs:
             for form in peer.forms(job):
                 if args.form in (None, form):

@@ -5,17 +5,18 @@ The instruction and the JSON Schema stand in a system message, which the server 
 """
 
 import json
-import time
-from collections import Counter
+from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
+
+import psutil
 
 from benchmarks.jobs.catalogue import type_of
 from draftcast import Choice, Tools
 from draftcast.evals.tasks import load_problems
 from draftcast.journal import Journal
 
-SLOTS = 4
+SLOTS = 8
 BUDGET = 1024
 REASONING = {"type": "string", "description": "Think step by step here, before you answer."}
 
@@ -32,13 +33,14 @@ def run(client, job, form, data, results):
     examples = list(job.example_rows(data))
     heads = Counter(_split(problem.prompt)[0] for problem in problems)
 
-    def answer(row):
-        problem, started = problems[row], time.perf_counter()
-        asked = (
-            {"messages": problem.prompt, "tools": _tools(problem.output_type)}
-            if form == "tools"
-            else _request(problem, form, examples, heads)
-        )
+    def request(problem):
+        if form == "tools":
+            return {"messages": problem.prompt, "tools": _tools(problem.output_type)}
+        return _request(problem, form, examples, heads)
+
+    def answer(row, slot=-1):
+        problem = problems[row]
+        asked = request(problem) | {"extra_body": {"id_slot": slot}}
         reply = client.chat.completions.create(
             model="-", temperature=0, max_tokens=BUDGET, timeout=3600, **asked
         )
@@ -51,14 +53,37 @@ def run(client, job, form, data, results):
             "value": value,
             "read": reply.timings["prompt_n"],
             "written": reply.usage.completion_tokens,
-            "seconds": round(time.perf_counter() - started, 1),  # Beside the other slots' rows.
         }
 
-    # Rows of one type go together, so that their system message stays in its slot.
-    rows = sorted(set(range(job.rows)) - done, key=lambda row: repr(problems[row].output_type))
-    with ThreadPoolExecutor(1 if examples else SLOTS) as pool:  # Each slot would read them again.
-        for future in as_completed([pool.submit(answer, row) for row in rows]):
-            journal.append(future.result())
+    def keep(record):
+        nonlocal spent
+        # CPU time, since other work may share the machine. Only its sum over a job means much.
+        before, spent = spent, _cpu_seconds()
+        journal.append(record | {"cpu_seconds": round(spent - before, 1)})
+
+    spent, by_system = _cpu_seconds(), defaultdict(list)
+    for row in sorted(set(range(job.rows)) - done):
+        by_system[str(request(problems[row])["messages"][:-1])].append(row)
+    shared = [rows for key, rows in by_system.items() if len(rows) > 2 and key != "[]"]
+    alone = [row for rows in by_system.values() if rows not in shared for row in rows]
+    for rows in [*shared, alone]:
+        if rows is not alone:
+            keep(answer(rows.pop(0), slot=0))
+            _copy_first_slot(client)
+        with ThreadPoolExecutor(SLOTS) as pool:
+            for future in as_completed([pool.submit(answer, row) for row in rows]):
+                keep(future.result())
+
+
+def _copy_first_slot(client):
+    """Slots share no cache, so each would read the system message and the examples again."""
+    for slot in range(SLOTS):
+        url = client.base_url.join(f"/slots/{slot}?action={'restore' if slot else 'save'}")
+        client.post(str(url), cast_to=object, body={"filename": "slot"})
+
+
+def _cpu_seconds():
+    return sum(sum(child.cpu_times()[:2]) for child in psutil.Process().children())
 
 
 def _split(prompt):

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, TypedDict
 from pydantic import Field, InstanceOf
 
 from draftcast.declaring import Option, completed
-from draftcast.engines.protocol import Unsalted
+from draftcast.engines.protocol import Effort, Unsalted
 from draftcast.errors import InputError
 from draftcast.examples import read_examples
 from draftcast.files import check_unicode
@@ -55,6 +55,28 @@ class Options(TypedDict, total=False):
         float | None, Field(ge=0, allow_inf_nan=False), Option("By default, greedy.")
     ]
     top_p: Annotated[float, Field(gt=0, le=1), Option("Sample only the likeliest tokens.", 1.0)]
+    top_k: Annotated[int, Field(ge=0), Option("Sample only this many tokens; 0 keeps all.", 0)]
+    min_p: Annotated[
+        float, Field(ge=0, le=1), Option("Sample no token below this share of the likeliest.", 0.0)
+    ]
+    presence_penalty: Annotated[
+        float, Field(ge=-2, le=2), Option("Taken from the score of a token already written.", 0.0)
+    ]
+    frequency_penalty: Annotated[
+        float, Field(ge=-2, le=2), Option("The same, once for each time it was written.", 0.0)
+    ]
+    repetition_penalty: Annotated[
+        float, Field(gt=0, le=10), Option("Divides the score of a token already written.", 1.0)
+    ]
+    reasoning_effort: Annotated[
+        Effort | None, Option("How long a thinking model thinks. From high on, auto always drafts.")
+    ]
+    chat_template_kwargs: Annotated[
+        dict[str, Any], Option("Variables for the model's chat template.", {}, "python")
+    ]
+    top_logprobs: Annotated[
+        int, Field(ge=0, le=20), Option("How many alternatives each token lists.", 0, "python")
+    ]
     seed: Annotated[int | None, Option("Makes sampling repeatable.")]
     tax: Annotated[
         bool,

@@ -10,6 +10,7 @@ from draftcast.constraints import Constraint
 from draftcast.messages import Messages
 
 Finish = Literal["stop", "length", "context", "loop"]
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh"]
 InterventionKind = Literal[
     "ended",
     "respelled",
@@ -42,6 +43,8 @@ class Profile:
 class Answering:
     """Free text, for the user."""
 
+    begun: tuple[bytes, ...] = ()  # As in `Drafting`.
+
 
 @dataclass(frozen=True)
 class Drafting:
@@ -72,6 +75,11 @@ class Sampling:
     temperature: float = 0.0
     top_p: float = 1.0
     seed: int | None = None
+    top_k: int = 0  # 0 keeps all.
+    min_p: float = 0.0
+    presence_penalty: float = 0.0
+    frequency_penalty: float = 0.0
+    repetition_penalty: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -94,6 +102,9 @@ class Request:
     session: int = 0  # Requests of one call share this number, and should share a cache.
     salt: Salt = field(default=None, repr=False)
     ends_in_excerpt: bool = False  # Whether the last message quotes only part of the caller's.
+    effort: Effort | None = None  # How long a thinking model may think, where the stage lets it.
+    template_options: Mapping[str, Any] = field(default_factory=dict)  # For the chat template.
+    alternatives: int = 0  # How many each `Token` is to list, where the engine can.
 
     @property
     def constraint(self) -> Constraint[Any] | None:
@@ -122,6 +133,8 @@ class Token:
     log_mass: float | None = None  # Log of the feasible mass: the probability of allowed tokens.
     favourite: bytes | None = None  # What the model was kept from choosing; else `data`.
     is_set_apart: bool = False  # A thought that a server keeps out of the reply's own text.
+    # The likeliest tokens at this step, likeliest first, with log-probabilities like `logprob`.
+    alternatives: tuple[tuple[bytes, float], ...] = ()
 
     @property
     def feasible_mass(self) -> float | None:

@@ -31,6 +31,7 @@ def make_plan(task: Task, run: Run) -> Plan:
         cheap, drafters = (), (Given(options["draft"]),)
     can_gate = (
         options["k"] == 1
+        and options["reasoning_effort"] not in ("high", "xhigh")
         # A separate projector is there to restate a better model's draft, not to answer for it.
         and run.projector is run.drafter
         and task.can_be_gated(run)

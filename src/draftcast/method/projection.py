@@ -8,7 +8,14 @@ from typing import Any
 
 from draftcast.constraints import InvalidValueError
 from draftcast.constraints.scanner import Path
-from draftcast.engines.protocol import Finish, Generation, Intervention, Projecting, Request
+from draftcast.engines.protocol import (
+    Finish,
+    Generation,
+    Intervention,
+    Projecting,
+    Request,
+    Sampling,
+)
 from draftcast.errors import OutputError, OverrideError, PromptTooLongError, TruncatedError
 from draftcast.messages import Message, Messages
 from draftcast.method.draft import Draft
@@ -108,7 +115,7 @@ def _request(task: Task, draft: Draft, shown: str | None, run: Run, gate: Gate |
     )
     request = run.request(messages, stage)
     if draft.is_generated:
-        return replace(request, sampling=replace(request.sampling, temperature=0.0))
+        return replace(request, sampling=Sampling(seed=request.sampling.seed))
     return request
 
 

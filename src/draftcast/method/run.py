@@ -66,12 +66,31 @@ class Run:
         if self.options["k"] > 1 and (temperature is None or not self.index):
             temperature = DIVERSE_TEMPERATURE if self.index else 0.0
         seed = None if seed is None else derive_seed(seed, self.index)
-        return Sampling(temperature or 0.0, self.options["top_p"], seed)
+        options = self.options
+        return Sampling(
+            temperature or 0.0,
+            options["top_p"],
+            seed,
+            options["top_k"],
+            options["min_p"],
+            options["presence_penalty"],
+            options["frequency_penalty"],
+            options["repetition_penalty"],
+        )
 
     def request(self, messages: Messages, stage: Stage) -> Request:
-        budget = self.options["draft_tokens" if isinstance(stage, Drafting) else "max_tokens"]
-        salt = self.options["cache_salt"]
-        return Request(messages, stage, budget, self.sampling, self.session, salt)
+        options = self.options
+        return Request(
+            messages,
+            stage,
+            options["draft_tokens" if isinstance(stage, Drafting) else "max_tokens"],
+            self.sampling,
+            self.session,
+            options["cache_salt"],
+            effort=options["reasoning_effort"],
+            template_options=options["chat_template_kwargs"],
+            alternatives=0 if isinstance(stage, Drafting) else options["top_logprobs"],
+        )
 
     async def stream(
         self, engine: Engine, request: Request

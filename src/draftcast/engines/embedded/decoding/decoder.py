@@ -25,8 +25,8 @@ class Decoder:
         room: int,
         deliver: Callable[[Token | Rewind], None],
     ) -> None:
-        constraint = request.constraint
-        self.writer = Writer(vocabulary, mask, bool(constraint and constraint.is_json), room)
+        is_json = bool(request.constraint and request.constraint.is_json)
+        self.writer = Writer(vocabulary, mask, is_json, room, request.alternatives)
         self.limit = min(request.max_tokens, room)
         self.finish: Finish = "stop"
         self._request = request
@@ -70,9 +70,7 @@ class Decoder:
             step = yield from writer.look()
             self._is_plain_step = False
             if not (self._mender and (yield from self._mender.before(step))):
-                token = step.choose(
-                    request.sampling.temperature, request.sampling.top_p, self._random
-                )
+                token = step.choose(request.sampling, self._random, writer.ids)
                 writer.put(step, token, is_drawn=True)
             if self._mender:
                 yield from self._mender.after()

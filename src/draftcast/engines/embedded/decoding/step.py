@@ -4,6 +4,7 @@ It uses only what NumPy and PyTorch spell alike, so logits stay on the runtime's
 """
 
 import math
+from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 
 from draftcast.engines.embedded.runtime import Logits
 from draftcast.engines.embedded.vocabulary import TokenSet, Vocabulary
+from draftcast.engines.protocol import Sampling
 from draftcast.errors import ConstraintError, EngineError
 
 # Sampling picks a block and then a token in it: a running sum over the whole vocabulary is slow.
@@ -28,7 +30,8 @@ class Step:
         if not math.isfinite(top := float(scores[self.favourite])):
             raise EngineError("The model gave logits that are not finite; its file may be damaged.")
         scores -= top
-        scores -= math.log(self._arrays.exp(scores).sum())
+        scores -= (total := math.log(self._arrays.exp(scores).sum()))
+        self._shift = top + total  # From log-probabilities back to logits.
         self.allowed = allowed
         self._masked, self.log_mass = scores, 0.0
         if allowed is not None:
@@ -49,10 +52,31 @@ class Step:
     def log_mass_of(self, tokens: TokenSet) -> float:
         return self._log_sum_exp(self._only(tokens, self.logprobs))
 
-    def choose(self, temperature: float, top_p: float, random: np.random.Generator) -> int:
-        if temperature < _COLDEST:
-            return self.best
-        weights = self._arrays.exp((self._masked - self._masked[self.best]) / temperature)
+    def likeliest(self, count: int) -> list[int]:
+        """Without the mask, and in order."""
+        scores = self._arrays.asarray(self.logprobs, copy=True)
+        found: list[int] = []
+        while len(found) < count and scores[token := int(scores.argmax())] > -math.inf:
+            found.append(token)
+            scores[token] = -math.inf
+        return found
+
+    def choose(
+        self, sampling: Sampling, random: np.random.Generator, written: Sequence[int] = ()
+    ) -> int:
+        scores = self._penalised(sampling, written)
+        best = self.best if scores is self._masked else int(scores.argmax())
+        if sampling.temperature < _COLDEST:
+            return best
+        weights, top_p = (
+            self._arrays.exp((scores - scores[best]) / sampling.temperature),
+            sampling.top_p,
+        )
+        if sampling.min_p:
+            weights = weights * (weights >= sampling.min_p)
+        if 0 < sampling.top_k < len(weights):
+            least = np.partition(self._arrays.asarray(weights, device="cpu"), -sampling.top_k)
+            weights = weights * (weights >= float(least[-sampling.top_k]))
         while True:
             token = _draw(weights, random)
             if top_p == 1:
@@ -63,6 +87,18 @@ class Step:
                 return token
             top_p *= float(weights.sum() / (weights * likelier).sum())
             weights = weights * likelier
+
+    def _penalised(self, sampling: Sampling, written: Sequence[int]) -> Logits:
+        """As OpenAI and llama.cpp define them, over the reply's own tokens."""
+        presence, frequency = sampling.presence_penalty, sampling.frequency_penalty
+        if not written or (presence, frequency, sampling.repetition_penalty) == (0, 0, 1):
+            return self._masked
+        tokens, counts = map(self._to_device, np.unique(written, return_counts=True))
+        scores = self._arrays.asarray(self._masked, copy=True)
+        logits, ratio = scores[tokens] + self._shift, sampling.repetition_penalty
+        logits = self._arrays.where(logits > 0, logits / ratio, logits * ratio)
+        scores[tokens] = logits - self._shift - presence - frequency * counts
+        return scores
 
     def _to_device(self, array: Any) -> Logits:
         return self._arrays.asarray(array, device=self.logprobs.device)

@@ -21,7 +21,14 @@ class OutOfRoomError(Exception):
 
 
 class Writer:
-    def __init__(self, vocabulary: Vocabulary, mask: Mask | None, is_json: bool, room: int) -> None:
+    def __init__(
+        self,
+        vocabulary: Vocabulary,
+        mask: Mask | None,
+        is_json: bool,
+        room: int,
+        alternatives: int = 0,
+    ) -> None:
         self.vocabulary = vocabulary
         self.mask = mask
         self.scanner = Scanner() if is_json else None
@@ -29,6 +36,7 @@ class Writer:
         self.tokens: list[Token] = []
         self.text = bytearray()
         self._room = room
+        self._alternatives = alternatives
         self._step: Step | None = None
         self._notes: list[tuple[int, Intervention]] = []
         self._published = self._standing = 0
@@ -86,7 +94,10 @@ class Writer:
         """A drawn token overrules no favourite that could have been drawn in its place."""
         wanted = token if is_drawn and step.allows(step.favourite) else step.favourite
         data, favourite = self.vocabulary.data(token), self.vocabulary.data(wanted)
-        self.append(token, Token(data, float(step.logprobs[token]), step.log_mass, favourite))
+        others = step.likeliest(self._alternatives) if self._alternatives else []
+        listed = tuple((self.vocabulary.data(t), float(step.logprobs[t])) for t in others)
+        logprob = float(step.logprobs[token])
+        self.append(token, Token(data, logprob, step.log_mass, favourite, alternatives=listed))
 
     def append(self, token: int, record: Token) -> None:
         self._step = None
