@@ -41,6 +41,10 @@ def kinds(result):
     return [intervention.kind for intervention in result.interventions]
 
 
+def chances(result):
+    return {field.pointer: field.chance for field in result.fields}
+
+
 def eventually(condition):
     deadline = time.monotonic() + 60
     while not condition():

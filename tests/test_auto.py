@@ -11,7 +11,7 @@ from draftcast.method.preview import Preview
 from draftcast.method.run import Run
 from draftcast.method.sampling import best_of
 from draftcast.options import read_options
-from tests.conftest import record
+from tests.conftest import chances, record
 from tests.test_method import dice
 from tests.toy import generate, running, says, turns, weights
 
@@ -162,12 +162,12 @@ def test_k_a_supplied_draft_and_a_separate_projector_skip_the_attempt():
         assert pair.generate("?", int, method="auto").value == 2
 
 
-def test_confidence_is_per_field_and_leaves_layout_out():
+def test_chance_is_per_field_and_leaves_layout_out():
     text = json.dumps({"a/b": [10, 72], "s": "x"})
     schema = record(**{"a/b": {"type": "array", "items": {"type": "integer"}}, "s": "string"})
-    confidence = generate(hesitant(text, "7", 0.4), schema).confidence
-    assert confidence == pytest.approx({"/a~1b/0": 1, "/a~1b/1": 0.6, "/s": 1}, abs=0.02)
-    assert generate(hesitant(text, ' "x', 0.4), schema).confidence["/s"] > 0.98
+    found = chances(generate(hesitant(text, "7", 0.4), schema))
+    assert found == pytest.approx({"/a~1b/0": 1, "/a~1b/1": 0.6, "/s": 1}, abs=0.02)
+    assert chances(generate(hesitant(text, ' "x', 0.4), schema))["/s"] > 0.98
 
 
 def test_a_vote_stops_once_an_answer_has_a_majority():
@@ -217,12 +217,12 @@ LONG = "the parcel was left with a neighbour", "the parcel was left in the rain 
 )
 def test_a_toss_over_a_sign_a_symbol_or_a_long_label_shows(output_type, first, second, at):
     result = generate(toss(first, second, at), output_type)
-    assert result.confidence == pytest.approx({"": 0.51}, abs=0.01)
+    assert chances(result) == pytest.approx({"": 0.51}, abs=0.01)
 
 
 def test_a_forced_value_never_looks_certain():
-    assert generate(says("b"), Regex("a"), mend=False).confidence[""] < 0.01
-    assert generate(says("car"), Choice("carrot")).confidence[""] < 0.01
+    assert chances(generate(says("b"), Regex("a"), mend=False))[""] < 0.01
+    assert chances(generate(says("car"), Choice("carrot")))[""] < 0.01
 
 
 @pytest.mark.parametrize("price", ["1,234.56", "1.234,56", "1 234,56"])

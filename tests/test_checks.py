@@ -8,7 +8,7 @@ import pytest
 from pydantic import BaseModel, field_validator
 
 from draftcast import Choice, OutputError, Quote, Regex
-from tests.conftest import json_lines, kinds, record
+from tests.conftest import chances, json_lines, kinds, record
 from tests.toy import PURPOSE, generate, running, says, turns
 
 ADULT = record(age={"type": "integer", "minimum": 18, "maximum": 99})
@@ -228,7 +228,7 @@ def test_a_vote_is_not_won_by_the_one_candidate_that_invents():
 def test_a_draft_that_holds_a_valid_value_is_kept(draft):
     result = generate(turns(draft, '{"n": 6}'), record(n="integer"), method="dccd")
     assert (result.value, kinds(result)) == ({"n": 5}, ["kept"])
-    assert result.confidence["/n"] <= 0.5
+    assert chances(result)["/n"] <= 0.5
     assert kinds(generate(turns(draft, '{"n":5}'), record(n="integer"), method="dccd")) == []
 
 

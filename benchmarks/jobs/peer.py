@@ -15,6 +15,7 @@ from benchmarks.jobs.catalogue import type_of
 from draftcast import Choice, Tools
 from draftcast.evals.tasks import load_problems
 from draftcast.journal import Journal
+from draftcast.method.drafted_value import json_values
 
 SLOTS = 8
 BUDGET = 1024
@@ -142,10 +143,21 @@ def _tools(tools):
 def _value(message, output_type):
     try:
         if isinstance(output_type, Tools):
-            made = [call.function for call in message.tool_calls or []]
+            if not message.tool_calls:
+                return {"calls": _unparsed_calls(message.content)}
+            made = [call.function for call in message.tool_calls]
             return {"calls": [{"name": f.name, "arguments": json.loads(f.arguments)} for f in made]}
         value = json.loads(message.content)
     except ValueError:
         return None
     value.pop("reasoning", None)
     return value["answer"] if isinstance(output_type, Choice) else value
+
+
+def _unparsed_calls(content):
+    """The server leaves some models' calls in the reply, where its user would read them."""
+    found = [value for value, _, _ in json_values(content or "")]
+    listed = [each for value in found for each in (value if isinstance(value, list) else [value])]
+    return [
+        each for each in listed if isinstance(each, dict) and {"name", "arguments"} <= set(each)
+    ]

@@ -59,8 +59,8 @@ def _read_message(message: object, number: int, called: dict[str, str]) -> Messa
         raise InputError(f"Message {number} must have text as its content, and nothing else.")
     if role == "tool":
         name = called.get(str(message.get("tool_call_id"))) or message.get("name") or "the tool"
-        return Message("user", (CallResult(str(name), content),))
-    return Message.of("system" if role == "developer" else role, content)
+        return Message("user", (CallResult(str(name), content, number - 1),))
+    return Message("system" if role == "developer" else role, (Text(content, number - 1),))
 
 
 def _read_call(call: Any, number: int, called: dict[str, str]) -> Call:

@@ -10,6 +10,7 @@ Role = Literal["system", "user", "assistant"]
 @dataclass(frozen=True)
 class Text:
     text: str
+    index: int | None = field(default=None, compare=False)  # Of the caller's message, if theirs.
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class CallResult:
 
     name: str
     text: str
+    index: int | None = field(default=None, compare=False)
 
 
 Part = Text | Call | CallResult

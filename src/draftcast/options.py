@@ -1,15 +1,17 @@
 """The options of one call."""
 
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path, PurePath
 from typing import Annotated, Any, Literal, TypedDict
 
-from pydantic import Field, InstanceOf
+from pydantic import Field, FiniteFloat, InstanceOf
 
-from draftcast.declaring import Option, completed
+from draftcast.declaring import Option, completed, declarations
 from draftcast.engines.protocol import Effort, Unsalted
 from draftcast.errors import InputError
 from draftcast.examples import read_examples
 from draftcast.files import check_unicode
+from draftcast.plan_file import read_plan
 from draftcast.prompts import Prompts
 from draftcast.record import Candidate
 from draftcast.similarity import DEFAULT_EMBEDDER
@@ -23,6 +25,10 @@ CacheSalt = Annotated[str, Field(min_length=1, max_length=128)]
 class Options(TypedDict, total=False):
     """Keyword arguments of `Generator.generate` and its twins; see docs/library.md."""
 
+    plan: Annotated[
+        str | InstanceOf[PurePath] | None,
+        Option("Options and examples, as `tune` wrote them.", scope="plan", changes_answers=False),
+    ]
     method: Annotated[
         Method,
         Option(
@@ -78,6 +84,21 @@ class Options(TypedDict, total=False):
         int, Field(ge=0, le=20), Option("How many alternatives each token lists.", 0, "python")
     ]
     seed: Annotated[int | None, Option("Makes sampling repeatable.")]
+    review_below: Annotated[
+        float,
+        Field(ge=0, le=1),
+        Option(
+            "Rows less likely than this to be right are marked for review.", 0.8, is_served=True
+        ),
+    ]
+    calibration: Annotated[
+        tuple[FiniteFloat, FiniteFloat],
+        Option("A slope and a shift for each confidence's log-odds.", (1.0, 0.0), "python"),
+    ]
+    tuned_on: Annotated[
+        str | None,
+        Option("The only model that these options are for.", scope="python", changes_answers=False),
+    ]
     tax: Annotated[
         bool,
         Option(
@@ -115,6 +136,13 @@ class Options(TypedDict, total=False):
 def read_options(given: Mapping[str, Any], template: str | None = None) -> Options:
     """Checked, and with every key present. `template` makes prompts of a table's rows."""
     options: Options = completed(Options, given)
+    if path := options["plan"]:
+        planned = read_plan(Path(path))
+        try:
+            completed(Options, planned)
+        except InputError as error:
+            raise InputError(f"{path} is not a plan. {error}") from None
+        options = completed(Options, {**planned, **given, "plan": None})
     examples = options["examples"]
     options["examples"] = () if examples is None else read_examples(examples, template)
     if options["draft"] is not None:
@@ -122,3 +150,12 @@ def read_options(given: Mapping[str, Any], template: str | None = None) -> Optio
         if options["method"] == "constrained" or options["k"] > 1:
             raise InputError("`draft` goes with neither method='constrained' nor a `k` above 1.")
     return options
+
+
+def chosen(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that change answers and are not at their defaults."""
+    return {
+        name: options[name]
+        for name, declared in declarations(Options).items()
+        if declared.option.changes_answers and options[name] != declared.option.default
+    }

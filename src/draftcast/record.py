@@ -1,8 +1,9 @@
 """The record of one output."""
 
 import json
+import math
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from decimal import Decimal
 from itertools import islice, zip_longest
 from typing import Any, Generic, TypeVar
@@ -19,15 +20,38 @@ Number = Callable[[str], Any]  # Reads a JSON number that is no integer.
 
 
 @dataclass(frozen=True)
+class Origin:
+    """Where a value stands in the input, counted in characters."""
+
+    start: int
+    end: int
+    quote: str
+    message: int | None = None  # Its index, where the prompt has several.
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: part for name, part in asdict(self).items() if part is not None}
+
+
+@dataclass(frozen=True)
 class Field:
     """One scalar of an output, or an empty list or object. Bare text is a single field."""
 
     path: Path
     value: Any  # As JSON data. None until the field is whole.
     text: str = ""  # As written, with its quotes. Empty until the field is whole.
-    confidence: float | None = None  # None where the engine gives no probabilities.
+    chance: float | None = None  # Of its least likely token; None where the engine gives none.
     is_whole: bool = True
     is_label: bool = False  # One of a fixed set: a choice, an enum's value, a boolean or null.
+    has_rivals: bool = False  # Whether only labels can stand here, and more than one.
+    probabilities: Mapping[str, float] | None = field(default=None, compare=False)  # By `label`.
+    # The rest is known once the output is whole.
+    source: Origin | None = None
+    confidence: float | None = None  # That it is right.
+    signs: Mapping[str, float] = field(default_factory=dict, compare=False)  # Behind `confidence`.
+
+    @property
+    def label(self) -> str:
+        return self.value if isinstance(self.value, str) else json.dumps(self.value)
 
     @property
     def pointer(self) -> str:
@@ -44,6 +68,7 @@ class Record:
     draft_truncated: bool = False
     truncated: bool = False  # Only with on_limit="close", or without a constraint.
     interventions: tuple[Intervention, ...] = ()
+    review: list[str] = field(default_factory=list)  # Pointers that a person should check.
     fields: tuple[Field, ...] = field(default=(), repr=False)
     tokens: tuple[Token, ...] = field(default=(), repr=False)
     is_json: bool = field(default=False, repr=False)
@@ -52,6 +77,23 @@ class Record:
     def confidence(self) -> dict[str, float]:
         """By JSON Pointer."""
         return {f.pointer: f.confidence for f in self.fields if f.confidence is not None}
+
+    @property
+    def row_confidence(self) -> float | None:
+        """That every value is right."""
+        chances = sorted(self.confidence.values(), reverse=True)
+        return math.prod(chances) if chances else None
+
+    @property
+    def probabilities(self) -> dict[str, dict[str, float] | None]:
+        """For each choice, enum and boolean. None where the engine cannot tell."""
+        labelled = (f for f in self.fields if f.has_rivals)
+        return {f.pointer: dict(f.probabilities) if f.probabilities else None for f in labelled}
+
+    @property
+    def sources(self) -> dict[str, dict[str, Any] | None]:
+        """None for a value that is not in the input."""
+        return {f.pointer: f.source.to_dict() if f.source else None for f in self.fields}
 
     @property
     def json_value(self) -> Any:
@@ -77,6 +119,10 @@ class Record:
             "draft": self.draft,
             "tax": self.tax,
             "confidence": self.confidence,
+            "row_confidence": self.row_confidence,
+            "review": list(self.review),
+            "probabilities": self.probabilities,
+            "sources": self.sources,
             "truncated": self.truncated,
             "draft_truncated": self.draft_truncated,
             "interventions": [{"kind": i.kind, "detail": i.detail} for i in self.interventions],

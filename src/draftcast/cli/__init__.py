@@ -13,6 +13,7 @@ from draftcast.cli.explain import explain
 from draftcast.cli.generate import generate
 from draftcast.cli.serve import serve
 from draftcast.cli.terminal import note
+from draftcast.cli.tune import tune
 from draftcast.errors import DraftcastError, EngineError
 
 app = typer.Typer(
@@ -24,7 +25,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (generate, batch, check, explain, serve):
+for command in (generate, batch, tune, check, explain, serve):
     app.command()(command)
 app.command("eval")(evaluate)
 

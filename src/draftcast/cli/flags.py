@@ -9,7 +9,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Annotated, Any, TypedDict, get_args
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from draftcast.constraints import (
     Choice,
@@ -117,7 +117,7 @@ def read_stdin() -> str:
     return read_text(sys.stdin.buffer, MAX_PROMPT_CHARACTERS).strip() if sys.stdin else ""
 
 
-def _read_prompts(path: Path) -> Prompts:
+def read_prompts_file(path: Path) -> Prompts:
     try:
         texts = tomllib.loads(read_text(path, MAX_PROMPT_CHARACTERS))
     except tomllib.TOMLDecodeError as error:
@@ -133,7 +133,8 @@ def _read_prompts(path: Path) -> Prompts:
 
 # Options whose flag names a file.
 _READERS: dict[str, Callable[[Path], object]] = {
-    "prompts": _read_prompts,
+    "plan": Path,
+    "prompts": read_prompts_file,
     "examples": Path,  # It is read with the other options, as it may need the command's template.
     "draft": functools.partial(read_text, limit=MAX_PROMPT_CHARACTERS),
 }
@@ -194,7 +195,11 @@ def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:
                 parameters.append(parameter)
 
     @functools.wraps(command)
-    def wrapper(**values: Any) -> None:
+    def wrapper(typer_context: Context, **values: Any) -> None:
+        # A flag that was left out must not overrule a plan.
+        for name in values.keys() & declarations(Options).keys():
+            source = typer_context.get_parameter_source(name)
+            values[name] = None if source and source.name == "DEFAULT" else values[name]
         template = next((values[p.name] for p in parameters if p.annotation is Template), None)
         built = {
             name: group.build({f.name: values.pop(f.name) for f in group.parameters}, template)
@@ -202,6 +207,9 @@ def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:
         }
         command(**built, **values)
 
+    parameters.append(
+        inspect.Parameter("typer_context", inspect.Parameter.KEYWORD_ONLY, annotation=Context)
+    )
     flat = [parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY) for parameter in parameters]
     vars(wrapper)["__signature__"] = inspect.Signature(flat)
     wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}

@@ -1,14 +1,14 @@
 """What users ask for, and the one form that all of it is compiled to."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Generic, Literal, Protocol, Self, TypeVar
 
 from draftcast.constraints.places import Place, place_at
 from draftcast.constraints.scanner import Path, pointer
-from draftcast.constraints.shapes import Literals, String, Value
+from draftcast.constraints.shapes import Literals, String, Value, encode, reachable
 from draftcast.errors import ConstraintError
 
 T_co = TypeVar("T_co", covariant=True)
@@ -108,6 +108,19 @@ class Constraint(OutputSpec[T_co]):
     def place(self, path: Path, output: Any = None) -> Place:
         """What may stand there. Bare text is one string."""
         return place_at(self.root or self._bare_text, path, output)
+
+    @property
+    def text_of(self) -> Callable[[Any], str]:
+        """Gives a label as it stands in the output."""
+        return encode if self.is_json else str
+
+    @cached_property
+    def has_labels(self) -> bool:
+        """Whether some value is one of a fixed set."""
+        places = (Place((value,)) for value in reachable(self.root or self._bare_text))
+        return any(place.takes_only_labels and len(place.labels) > 1 for place in places) or any(
+            self.literals
+        )
 
     @cached_property
     def _bare_text(self) -> Value:

@@ -135,6 +135,8 @@ class Token:
     is_set_apart: bool = False  # A thought that a server keeps out of the reply's own text.
     # The likeliest tokens at this step, likeliest first, with log-probabilities like `logprob`.
     alternatives: tuple[tuple[bytes, float], ...] = ()
+    # Where it ends a label: the probability of each that could stand there, by its text.
+    labels: Mapping[str, float] | None = field(default=None, repr=False, compare=False)
 
     @property
     def feasible_mass(self) -> float | None:
@@ -193,3 +195,7 @@ class Engine(Protocol):
         """Raise `EngineError` if no request could be served now."""
 
     def close(self) -> None: ...
+
+
+def pair_name(drafter: Engine, projector: Engine) -> str:
+    return " + ".join(dict.fromkeys([drafter.profile.model, projector.profile.model]))

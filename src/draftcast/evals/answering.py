@@ -1,10 +1,13 @@
 """Answers the rows that a run still lacks."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from draftcast.concurrency import cancel_all
+from draftcast.constraints import compile_constraint
 from draftcast.evals.methods import Contender, answer
 from draftcast.evals.problem import Problem
 from draftcast.evals.store import Store
@@ -41,7 +44,11 @@ async def run(
     on_record: Callable[[], None],
 ) -> None:
     """A row's methods run in turn, so that they share its drafts and its place in the cache."""
-    pending = iter(work.items())
+    # Rows of one type go together, or their fields and examples would push each other out of it.
+    by_type = defaultdict(list)
+    for row, methods in work.items():
+        by_type[compile_constraint(problems[row].output_type).source].append((row, methods))
+    pending = chain.from_iterable(by_type.values())
 
     async def worker() -> None:
         for row, methods in pending:

@@ -1,6 +1,7 @@
 """The methods under comparison. Each is a configuration of the public API."""
 
 import itertools
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
@@ -27,6 +28,7 @@ _UNDERLYING: dict[str, Literal["constrained", "auto"]] = {
     "auto": "auto",
 }
 _SHOTS = 3
+_DETAILS = ("confidence", "row_confidence", "review", "probabilities", "sources")
 
 
 @dataclass(frozen=True)
@@ -102,10 +104,13 @@ async def answer(
         "text": result.text,
         "draft": result.draft,
         "tax": result.tax,
-        "confidence": min(confidences, default=None),
+        "confidence": math.prod(confidences) if confidences else None,
         "agreement": result.agreement,
         "interventions": [done.kind for done in result.interventions],
         "usage": asdict(result.usage),
+        "draft_truncated": result.draft_truncated,
+        "details": {name: getattr(result, name) for name in _DETAILS},
+        "signs": {one.pointer: one.signs for one in result.fields if one.signs},
     }
     return _with_draft(outcome, method, problem)
 

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from typing import Any
 
 from draftcast.constraints import Constraint
@@ -18,15 +18,17 @@ from draftcast.engines.protocol import (
     Projecting,
     Request,
     Rewind,
+    Sampling,
     Token,
 )
+from draftcast.generator import Generator
 from draftcast.journal import Journal
 from draftcast.tools.prompted import as_text
 
 # Engine states kept, so that a replayed draft is still continued from the cache.
 _LIVE_STATES = 1024
 # Raise this when the decoder comes to mend differently, so that old outputs are not replayed.
-_MENDING = 2
+_MENDING = 3
 
 
 class Recordings:
@@ -47,16 +49,7 @@ class Recordings:
                 events.append(Rewind(item))
                 del tokens[item:]
             else:
-                full: list[Any] = [item, None, None, None] if isinstance(item, str) else item
-                data, logprob, log_mass, favourite = full
-                tokens.append(
-                    Token(
-                        data.encode("latin-1"),
-                        logprob,
-                        log_mass,
-                        None if favourite is None else favourite.encode("latin-1"),
-                    )
-                )
+                tokens.append(_token(item))
                 events.append(tokens[-1])
         # A reply that ended by itself serves any budget that it fits in.
         if budget != entry["budget"] and (entry["finish"] != "stop" or len(tokens) > budget):
@@ -83,7 +76,7 @@ class Recordings:
             "key": key,
             "budget": request.max_tokens,
             "prefill": astuple(prefill),
-            "events": [_pack(step, masked=request.constraint is not None) for step in steps],
+            "events": [_pack(step) for step in steps],
             "text": generation.text,
             "finish": generation.finish,
             "written": generation.written,
@@ -100,14 +93,35 @@ def _unpack(kind: Any, detail: str, path: Any = None, wanted: str | None = None)
     return Intervention(kind, detail, None if path is None else tuple(path), wanted)
 
 
-def _pack(event: EngineEvent, *, masked: bool) -> Any:
-    """No method reads a free token's probability, so only its bytes are stored."""
+def _pack(event: Token | Rewind) -> Any:
     if isinstance(event, Rewind):
         return event.keep
-    assert isinstance(event, Token)
-    data = event.data.decode("latin-1")
     favourite = None if event.favourite is None else event.favourite.decode("latin-1")
-    return [data, event.logprob, event.log_mass, favourite] if masked else data
+    packed = [event.data.decode("latin-1"), event.logprob, event.log_mass, favourite]
+    others = [(data.decode("latin-1"), logprob) for data, logprob in event.alternatives]
+    return [*packed, event.labels, others] if event.labels or others else packed
+
+
+def _token(packed: Any) -> Token:
+    """What a token lacks is left off its end, and a bare string is its bytes."""
+    parts: list[Any] = [packed] if isinstance(packed, str) else packed
+    data, logprob, log_mass, favourite, labels, others = parts + [None] * (6 - len(parts))
+    return Token(
+        data.encode("latin-1"),
+        logprob,
+        log_mass,
+        None if favourite is None else favourite.encode("latin-1"),
+        alternatives=tuple((text.encode("latin-1"), own) for text, own in others or ()),
+        labels=labels,
+    )
+
+
+def replaying(models: Generator, recordings: Recordings) -> Generator:
+    engines = [
+        ReplayingEngine(engine, recordings)
+        for engine in dict.fromkeys([models.drafter, models.projector])
+    ]
+    return Generator(engines[0], projector=engines[-1])
 
 
 class ReplayingEngine:
@@ -142,6 +156,10 @@ class ReplayingEngine:
             sampling.temperature and [sampling.temperature, sampling.seed],
             *["scored"] * (request.needs_tax and self.profile.tax == "on request"),
         ]
+        if (shaping := replace(sampling, temperature=0.0, seed=None)) != Sampling():
+            parts.append(astuple(shaping))
+        if request.effort or request.template_options:
+            parts.append([request.effort, request.template_options])
         if isinstance(stage, Drafting) and stage.begun:
             parts.append(b"".join(stage.begun).hex())
         if isinstance(stage, Projecting) and stage.prior:

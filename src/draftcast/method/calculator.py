@@ -42,6 +42,7 @@ async def write_draft(messages: Messages, source: Source, run: Run) -> Draft:
         generation.state,
         is_generated=True,
         is_truncated=generation.finish != "stop",
+        logprobs=tuple(page.logprobs),
         interventions=tuple(page.corrections),
     )
 
@@ -68,6 +69,7 @@ class _Page:
     is_checked: bool
     shown: int = 0  # Characters.
     pieces: list[bytes] = field(default_factory=list)
+    logprobs: list[float] = field(default_factory=list)
     corrections: list[Intervention] = field(default_factory=list)
     _data: bytearray = field(default_factory=bytearray)
     _corrected: int = 0  # Where the last correction ends.
@@ -80,6 +82,7 @@ class _Page:
         """Whether the model may go on from what it has written."""
         self.pieces += [token.data] if token.data else []
         self._data += token.data
+        self.logprobs += [] if token.logprob is None else [token.logprob]
         self.is_checked &= not token.is_set_apart
         text = self.text
         if not self.is_checked or len(self.corrections) == _MOST_CORRECTIONS:

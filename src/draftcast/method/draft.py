@@ -16,6 +16,7 @@ class Draft:
     state: object = None  # As in `Message`.
     is_generated: bool = False  # If so, it has made the choices, and the projection is greedy.
     is_truncated: bool = False
+    logprobs: tuple[float, ...] = ()  # Of the tokens that the model wrote, where they are known.
     interventions: tuple[Intervention, ...] = ()
     # What a second reader makes of each label, in nats, to be added to the model's own score.
     prior: Mapping[str, float] = field(default_factory=dict)

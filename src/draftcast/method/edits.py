@@ -7,7 +7,7 @@ from draftcast.constraints import Scanner
 from draftcast.constraints.scanner import Path
 from draftcast.engines.protocol import Token
 
-# The most confidence that a value can have which the projection did not write.
+# The greatest chance that a value can have which the projection did not write.
 _EDITED = math.log(0.5)
 
 
@@ -44,7 +44,9 @@ def _spliced(tokens: list[Token], start: int, end: int, new: bytes) -> list[Toke
     log_mass = sum(masses) if masses else None
     chances = [t.logprob - (t.log_mass or 0.0) for t in old if t.logprob is not None]
     logprob = min(_EDITED, *chances) + (log_mass or 0.0) if chances else None
-    merged = [Token(data, logprob, log_mass, data)] * bool(data)
+    weighed = [token.labels for token in old if token.labels]
+    labels = weighed[0] if len(weighed) == 1 else None
+    merged = [Token(data, logprob, log_mass, data, labels=labels)] * bool(data)
     return (
         [*tokens[: touched[0]], *merged, *tokens[touched[-1] + 1 :]] if touched else merged + tokens
     )

@@ -94,7 +94,7 @@ class CallGate(Gate):
         for one in changed:
             if one.is_whole and one.path[2:3] == ("arguments",):
                 self._copies |= self._is_copied(one.text.strip('"'))
-            if one.path[:1] != ("calls",) or (one.confidence or 0.0) < _CALL:
+            if one.path[:1] != ("calls",) or (one.chance or 0.0) < _CALL:
                 return Doubt(f"the model is unsure of {one.pointer or 'the answer'}")
         if output.has_ended and not self._copies:
             return Doubt("the call takes nothing from the request")

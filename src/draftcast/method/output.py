@@ -3,22 +3,26 @@
 import json
 import math
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from draftcast.constraints import Constraint, Scanner
+from draftcast.constraints.places import Place
 from draftcast.constraints.scanner import Span
 from draftcast.constraints.shapes import Object
 from draftcast.engines.protocol import Rewind, Token
 from draftcast.files import whole_characters
+from draftcast.method.probabilities import from_alternatives
 from draftcast.record import Field
 
 _CONTENT = re.compile(rb'[^\s"]')
 
 
 class Output:
-    """A field's confidence is the probability of its least likely token.
+    """A field's chance is the probability of its least likely token.
 
     That is the masked probability, unless the mask forbade the model's own choice: a forced value
     must not look certain. Blanks and quotes do not count, as layout is always uncertain.
@@ -56,7 +60,7 @@ class Output:
         return (
             *self._whole,
             *self._open,
-            *(self._read(span, self._confidence(span)) for span in empties),
+            *(self._read(span, self._least_chance(span)) for span in empties),
         )
 
     @property
@@ -85,7 +89,7 @@ class Output:
     def _open(self) -> list[Field]:
         """An open value is not read, or a long one would be read again for each token."""
         spans = self._spans[len(self._whole) :]
-        return [Field(span.path, None, "", self._confidence(span), False) for span in spans]
+        return [Field(span.path, None, "", self._least_chance(span), False) for span in spans]
 
     def _add(self, token: Token) -> None:
         start = len(self._data)
@@ -96,30 +100,30 @@ class Output:
         if not token.data and self._spans and self._spans[-1].end is None:
             self._spans[-1].end = start
         self._has_logprobs |= token.logprob is not None
-        chance = _chance(token)
+        own = chance(token)
         for span in self._scanner.empties[-2:] if self._scanner else []:
             if (span.end or 0) > start:  # This token chose to put nothing in it.
-                self._least[span.start] = chance
+                self._least[span.start] = own
         if self._scanner and self._scanner.expects_key and self._scanner.in_string:
-            self._key_chance = min(self._key_chance, chance)
+            self._key_chance = min(self._key_chance, own)
         for span in self._spans[len(self._whole) :]:
             if self._scanner and span.start >= start:
                 # Where the model names the keys, a value is only as sure as its key.
                 self._least[span.start] = self._key_chance if self._has_free_key(span) else 1.0
                 self._key_chance = 1.0
             if _CONTENT.search(self._data, max(start, span.start), span.end or len(self._data)):
-                self._least[span.start] = min(self._least.get(span.start, 1.0), chance)
+                self._least[span.start] = min(self._least.get(span.start, 1.0), own)
             if span.end is not None:
-                self._whole.append(self._read(span, self._confidence(span)))
+                self._whole.append(self._read(span, self._least_chance(span)))
 
     def _has_free_key(self, span: Span) -> bool:
         objects = self._constraint.place(span.path[:-1]).shapes_of(Object) if span.path else []
         return bool(objects) and all(span.path[-1] not in shape.properties for shape in objects)
 
-    def _confidence(self, span: Span) -> float | None:
+    def _least_chance(self, span: Span) -> float | None:
         return self._least.get(span.start, 1.0) if self._has_logprobs else None
 
-    def _read(self, span: Span, confidence: float | None) -> Field:
+    def _read(self, span: Span, least: float | None) -> Field:
         value = text = self._data[span.start : span.end].decode(errors="replace")
         if self._scanner:
             with suppress(ValueError):  # A server may ignore the constraint.
@@ -128,10 +132,32 @@ class Output:
         if self._scanner and not text.startswith('"'):
             is_word = text in ("true", "false", "null")
             is_label = is_word or self._constraint.place(span.path).takes_only_labels
-        return Field(span.path, value, text, confidence, is_label=is_label)
+        found = Field(span.path, value, text, least, is_label=is_label)
+        place = self._constraint.place(span.path) if is_label else None
+        if not place or not place.takes_only_labels or len(place.labels) < 2:
+            return found
+        return replace(found, has_rivals=True, probabilities=self._probabilities(span, text, place))
+
+    def _probabilities(self, span: Span, text: str, place: Place) -> dict[str, float] | None:
+        """Asked as the token comes that ends the label."""
+        shares = self.tokens[-1].labels
+        if not shares or text not in shares:
+            first, start = len(self.tokens), len(self._data)
+            while first and (start > span.start or first == len(self.tokens)):
+                first -= 1
+                start -= len(self.tokens[first].data)
+            labels = list(map(self._constraint.text_of, place.labels))
+            lead = bytes(self._data[start : span.start])
+            shares = from_alternatives(self.tokens[first:], lead, labels)
+        if not shares:
+            return None
+        found: dict[str, float] = defaultdict(float)
+        for label, share in sorted(shares.items(), key=lambda item: -item[1]):
+            found[json.loads(label) if self._scanner and label[0] == '"' else label] += share
+        return dict(found)
 
 
-def _chance(token: Token) -> float:
+def chance(token: Token) -> float:
     is_forced = token.favourite is not None and token.favourite.strip(b' "') != token.data.strip(
         b' "'
     )

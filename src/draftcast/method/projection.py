@@ -127,7 +127,9 @@ async def _decode(begun: Projection, run: Run, gate: Gate | None) -> Projection:
             if not isinstance(event, Generation):
                 changed = output.take(event)
                 if gate and (doubt := await gate.doubt(changed, output)):
-                    return replace(begun, doubt=doubt)
+                    return replace(
+                        begun, doubt=doubt, candidate=Candidate(text="", fields=output.fields)
+                    )
                 run.preview.follow(output.settled_text)
     assert isinstance(event, Generation)
     found, finish = Reconciled(output, list(event.interventions)), event.finish

@@ -89,7 +89,7 @@ class Questions:
         self, messages: Messages, options: Mapping[str, T], least: float = 0.0
     ) -> T | None:
         reply = await self._reply(messages, compile_constraint(Choice(options)))
-        return options.get(reply.text) if reply and (reply.confidence or 1.0) >= least else None
+        return options.get(reply.text) if reply and (reply.chance or 1.0) >= least else None
 
     async def _reply(self, messages: Messages, constraint: Constraint[Any]) -> Field | None:
         """The drafter is asked, as it is the better model. Candidates share its answers."""

@@ -7,6 +7,7 @@ from typing import Any
 
 from draftcast.concurrency import cancel_all
 from draftcast.errors import EngineError, OutputError, OverrideError
+from draftcast.method.confidence import with_vote
 from draftcast.method.run import Run
 from draftcast.method.select import Ballots, select, votes_missing
 from draftcast.options import Rule, Scorer
@@ -34,10 +35,15 @@ async def best_of(k: int, rule: Rule | Scorer, make: Maker, run: Run) -> Result[
             error.usage = run.usage
         raise error
     index, agreement = 0, None
+    winner = valid[0]
     if len(outcomes) > 1:
-        index = select(valid, rule)
-        agreement = Ballots(valid).agreeing(index) / len(outcomes)
-    winner = valid[index]
+        index, ballots = select(valid, rule), Ballots(valid)
+        agreement = ballots.agreeing(index) / len(outcomes)
+        shares = [
+            (ballots.agreeing_on(index, one) - 1) / (len(outcomes) - 1)
+            for one in valid[index].fields
+        ]
+        winner = with_vote(valid[index], shares, run.options)
     run.preview.show(winner.text, "another candidate was chosen" if index else "it was corrected")
     return Result(
         **{field.name: getattr(winner, field.name) for field in fields(Record)},

@@ -90,6 +90,13 @@ class Ballots:
         """How many candidates, this one included, give the same answer."""
         return sum(self._agree(index, other) for other in range(len(self._values)))
 
+    def agreeing_on(self, index: int, field: Field) -> int:
+        """The same for one of its fields. Prose goes with the answer as a whole."""
+        if _name(field) in self._prose:
+            return self.agreeing(index)
+        own = field.path, _canonical(field)
+        return sum(own in values.get(_name(field), ()) for values in self._values)
+
     def _agree(self, a: int, b: int) -> bool:
         has_conclusions = all(n in self._conclusions[i] for i in (a, b) for n in self._prose)
         names = self._short if self._short or has_conclusions else self._prose

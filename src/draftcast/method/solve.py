@@ -1,10 +1,14 @@
 """Draft-Conditioned Constrained Decoding: draft, project, select."""
 
+import asyncio
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
+from draftcast.constraints.scanner import Path
+from draftcast.method.confidence import appraised
 from draftcast.method.plan import Plan
-from draftcast.method.projection import project, repair
+from draftcast.method.projection import Projection, project, repair
 from draftcast.method.run import Run
 from draftcast.method.sampling import best_of
 from draftcast.method.task import Task
@@ -19,14 +23,15 @@ async def solve(task: Task, plan: Plan, run: Run) -> Result[Any]:
 
 async def candidate(task: Task, plan: Plan, run: Run) -> Candidate[Any]:
     """Try the plan's cheap drafts first. The gate lets an output stand, or says what it doubts."""
-    doubt = None
+    doubt, attempt = None, {}
     for drafter in plan.cheap:
         gate = task.gate(run)
         if doubt := await gate.before():
             break
         projection = await project(task, await drafter.draft(task, run), run, gate)
         if not (doubt := projection.doubt):
-            return projection.result()
+            return await _finished(projection, {}, run)
+        attempt = {one.path: one.text for one in projection.candidate.fields if one.is_whole}
         run.preview.withdraw(doubt.reason)
 
     drafter = next(drafter for drafter in plan.drafters if drafter.answers(doubt))
@@ -36,4 +41,11 @@ async def candidate(task: Task, plan: Plan, run: Run) -> Candidate[Any]:
         if not projection.complaint:
             break
         projection = await repair(projection, run)
-    return projection.result()
+    return await _finished(projection, attempt, run)
+
+
+async def _finished(
+    projection: Projection, attempt: Mapping[Path, str], run: Run
+) -> Candidate[Any]:
+    made, task, draft = projection.result(), projection.task, projection.draft
+    return await asyncio.to_thread(appraised, made, task, draft, attempt, run.options)

@@ -2,13 +2,14 @@
 
 import re
 import unicodedata
+from collections.abc import Iterator
 from contextlib import suppress
 from decimal import Decimal
 from functools import cache, lru_cache
 
 # One locale for each way of marking groups and decimals.
 _MARKINGS = ("en", "de", "fr", "de_CH", "en_IN")
-_LANGUAGES = ("en", "de", "fr", "es", "it", "nl", "pt", "da", "pl", "ru", "tr", "id", "zh", "ja")
+LANGUAGES = ("en", "de", "fr", "es", "it", "nl", "pt", "da", "pl", "ru", "tr", "id", "zh", "ja")
 _BLANKS = " _\u00a0\u2009\u202f"
 _ONE_MARK = str.maketrans("\u2019\u066c\u066b" + _BLANKS, "',." + "\u202f" * len(_BLANKS))
 _DIGITS = r"\d+(?:[.,'\u2019\u066b\u066c]\d+)*"
@@ -20,6 +21,8 @@ _QUANTITY = re.compile(
     r"(?:[eE](?P<exponent>[+-]?\d{1,2})|/(?P<divisor>[1-9]\d{0,8}))?(?P<after>\D*)"
 )
 _MINUS = re.compile(r"(?<!\w)[-\u2212\u2013]")
+_NEGATION = re.compile(r"(?:(?<!\w)[-\u2212\u2013]|\()[^\w\s(]?\Z")
+_UNIT = re.compile(r"\s?(%|[^\W\d]+)")
 _LONGEST = 100
 
 
@@ -55,7 +58,7 @@ def quantities(text: str) -> list[Decimal]:
     if divisor := int(found["divisor"] or 0):
         values = [value / divisor for value in values if (value / divisor) * divisor == value]
     # A field may be in millions already. Brackets, or the dash of EUR-5, may not be a minus.
-    if (word := re.match(r"\s*([^\W\d]+)", after)) and (scale := _scales().get(word[1].casefold())):
+    if (word := re.match(r"\s*([^\W\d]+)", after)) and (scale := _scale(word[1])):
         values = [*(value * scale for value in values), *values]
     if _MINUS.search(before):
         return [value.copy_negate() for value in values]
@@ -73,6 +76,29 @@ def numbers_in(text: str) -> set[Decimal]:
     return found
 
 
+def written_numbers(text: str) -> Iterator[tuple[int, int, list[Decimal]]]:
+    """Where each number starts and ends, and what it can mean: with its sign, scale or `%`."""
+    grouped = list(re.finditer(_GROUPED_BY_BLANKS, text))
+    for numeral in (*grouped, *NUMERAL.finditer(text)):
+        (start, end), meanings = numeral.span(), list(amounts(numeral[0]))
+        if not meanings:
+            for digits in re.finditer(r"\d{1,100}", numeral[0]):
+                yield start + digits.start(), start + digits.end(), [Decimal(digits[0])]
+            continue
+        yield start, end, meanings
+        if unit := _UNIT.match(text, end):
+            scale = Decimal("0.01") if unit[1] == "%" else _scale(unit[1])
+            if scale:
+                yield start, unit.end(), [number * scale for number in meanings]
+        if sign := _NEGATION.search(text, max(0, start - 4), start):
+            is_closed = sign[0][0] == "(" and text[end : end + 1] == ")"
+            yield sign.start(), end + is_closed, [-number for number in meanings]
+
+
+def _scale(word: str) -> int | None:
+    return _scales().get(word.casefold())
+
+
 def spellings(number: Decimal) -> list[str]:
     """In JSON's notation, with and without the zeros that it was written with."""
     plain = format(number, "f")
@@ -84,7 +110,7 @@ def _scales() -> dict[str, int]:
     from babel import Locale
 
     scales = {"k": 10**3, "m": 10**6, "bn": 10**9}
-    for language in _LANGUAGES:
+    for language in LANGUAGES:
         for forms in Locale(language).compact_decimal_formats.values():
             for size, form in (pair for plural in forms.values() for pair in plural.items()):
                 if (word := re.fullmatch(r"0\s?([^\W\d]+)\W*", form.pattern)) and (

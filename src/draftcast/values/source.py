@@ -2,6 +2,7 @@
 
 import re
 from array import array
+from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import date
@@ -112,15 +113,30 @@ class Source:
         found = [text for text in found if _DIGITS.findall(text) == _DIGITS.findall(value)]
         return min(found, key=lambda text: Levenshtein.distance(text, value), default=None)
 
+    def exact_spans(self, value: str, offset: int) -> Iterator[tuple[int, int]]:
+        at = self.text.find(value, offset) if value.strip() else -1
+        while at >= 0:
+            if self._is_edge(at) and self._is_edge(at + len(value)):
+                yield at, at + len(value)
+            at = self.text.find(value, at + 1)
+
+    def loose_spans(self, value: str, offset: int) -> Iterator[tuple[int, int]]:
+        """With the same letters and numbers, whatever the case, blanks and punctuation."""
+        if key := letters(value):
+            digits = _DIGITS.findall(value)
+            for start, end in self._spans(key, bisect_left(self._index[1], offset)):
+                if _DIGITS.findall(self.text, start, end) == digits:
+                    yield start, end
+
     @cached_property
     def _index(self) -> tuple[str, "array[int]"]:
         """The text's letters, and where each of them stands."""
         pieces = list(map(_letters_of, self.text))
         return "".join(pieces), array("l", (at for at, piece in enumerate(pieces) for _ in piece))
 
-    def _spans(self, key: str) -> Iterator[tuple[int, int]]:
+    def _spans(self, key: str, first: int = 0) -> Iterator[tuple[int, int]]:
         text, places = self._index
-        at = text.find(key)
+        at = text.find(key, first)
         while at >= 0:
             start, end = places[at], places[at + len(key) - 1] + 1
             if self._is_edge(start) and self._is_edge(end):

@@ -8,6 +8,8 @@ from draftcast.method.run import Run
 from draftcast.method.task import Task
 from draftcast.prompts import INPUT, Prompts
 
+_MERE_NAMES = ("answer", "result", "value", "output")  # Unlike `cents`, they ask for nothing.
+
 
 class Worked(Drafter):
     async def draft(self, task: Task, run: Run) -> Draft:
@@ -21,8 +23,9 @@ def _type_says_nothing(task: Task) -> bool:
     """A bare number, or one of the options that the question lists."""
     place = task.constraint.place(())
     match place.shapes:
-        case [Object(properties)] if list(properties) == ["answer"] and not place.description:
-            place = task.constraint.place(("answer",))
+        case [Object(properties)] if len(properties) == 1 and not place.description:
+            (key,) = properties
+            place = task.constraint.place((key,)) if key.casefold() in _MERE_NAMES else place
     is_number = place.shapes in ([Number(integer=True)], [Number(integer=False)])
     is_listed = place.takes_only_labels and all(
         isinstance(label, str) and task.source.holds(label) for label in place.labels

@@ -9,6 +9,7 @@ from draftcast.engines.embedded.decoding.closing import close
 from draftcast.engines.embedded.decoding.loops import find_loop
 from draftcast.engines.embedded.decoding.mending import Mender
 from draftcast.engines.embedded.decoding.speculation import Speculator
+from draftcast.engines.embedded.decoding.weighing import Weigher
 from draftcast.engines.embedded.decoding.writer import OutOfRoomError, Steps, Writer
 from draftcast.engines.embedded.passes import Guess
 from draftcast.engines.embedded.vocabulary import Vocabulary
@@ -33,9 +34,12 @@ class Decoder:
         self._deliver = deliver
         conversation = "\n".join(message.text for message in request.messages)
         stage = self._projecting = request.stage if isinstance(request.stage, Projecting) else None
-        self._mender = (
-            Mender(self.writer, stage, self.limit, conversation) if stage and stage.mend else None
-        )
+        self._mender, self._weigher = None, None
+        if stage and stage.mend:
+            is_greedy = not request.sampling.temperature
+            self._mender = Mender(self.writer, stage, self.limit, conversation, is_greedy)
+        if stage and stage.constraint.has_labels:
+            self._weigher = Weigher(self.writer, stage)
         self._random = np.random.default_rng(request.sampling.seed)
         self._speculator = Speculator(self.writer, conversation)
         self._is_plain_step = False  # Mending and closing write what no source predicts.
@@ -74,6 +78,8 @@ class Decoder:
                 writer.put(step, token, is_drawn=True)
             if self._mender:
                 yield from self._mender.after()
+            if self._weigher:
+                yield from self._weigher.after(self._mender.choose if self._mender else None)
             if len(writer.ids) > self.limit:
                 self.finish = "length" if self.limit == request.max_tokens else "context"
                 return self.limit

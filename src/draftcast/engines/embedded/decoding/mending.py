@@ -16,9 +16,9 @@ from rapidfuzz.distance import Prefix
 from draftcast.constraints.places import Place
 from draftcast.constraints.scanner import WORD, Path
 from draftcast.constraints.shapes import Array, Object, String, encode
-from draftcast.engines.embedded.decoding.choices import rescore
 from draftcast.engines.embedded.decoding.step import Step
 from draftcast.engines.embedded.decoding.wanted import read_wanted
+from draftcast.engines.embedded.decoding.weighing import Weighed
 from draftcast.engines.embedded.decoding.writer import Steps, Writer
 from draftcast.engines.embedded.vocabulary import TokenSet
 from draftcast.engines.protocol import Projecting
@@ -27,19 +27,22 @@ from draftcast.values.readings import Wanted, readings
 # Above this feasible mass, the mask takes the model's second thought, and overrides nothing.
 _MOSTLY_ALLOWED = math.log(0.5)
 _LOOKAHEAD, _LOOKAHEAD_ALONE = 64, 16  # Tokens. A string may take the rest of the budget.
+_TRIED = 8  # Labels.
 _SPLIT_THOUSANDS = re.compile(rb"-?[1-9]\d{0,2}(?:,\d{3})*,0")
 _CHAT = re.compile(r"(?!\w|\W{1,3}\d)")
 
 
 class Mender:
-    def __init__(self, writer: Writer, stage: Projecting, limit: int, conversation: str) -> None:
+    def __init__(
+        self, writer: Writer, stage: Projecting, limit: int, conversation: str, is_greedy: bool
+    ) -> None:
         self._writer = writer
         self._constraint, self._prior = stage.constraint, stage.prior
         self._limit = limit
         self._conversation = conversation
         self._settled: int | None = None  # Where the last value starts that has been dealt with.
         self._to_rescore = False
-        self._weighed: set[Path] = set()  # Against the prior.
+        self._is_greedy = is_greedy
 
     def before(self, step: Step) -> Steps[bool]:
         """Returns whether it wrote something in place of this step's own choice."""
@@ -83,24 +86,33 @@ class Mender:
                 writer.note("overridden", f"the key {key!r} was written twice")
             else:
                 scanner.duplicate = None  # Validation will refuse it.
-        is_over = not scanner.open_span if scanner else writer.done
-        if is_over and (self._is_contested() or self._to_rescore):
-            self._to_rescore = False
-            yield from self._rescore()
 
-    def _is_contested(self) -> bool:
-        """Whether the prior might put another label in place of the one that has just ended."""
-        scanner = self._writer.scanner
-        if not self._prior or (scanner and not scanner.spans):
-            return False
-        span = scanner.spans[-1] if scanner else None
-        if (path := span.path if span else ()) in self._weighed or len(path) > 1:
-            return False
-        self._weighed.add(path)
-        written = self._writer.text[span.start : span.end] if span else self._writer.text
-        labels = [x for x in self._constraint.place(path).labels if x in self._prior]
-        likeliest = max(labels, key=self._prior.__getitem__, default=None)
-        return likeliest is not None and written != self._bare(encode(likeliest)).encode()
+    def choose(self, weighed: Weighed) -> Steps[None]:
+        """Token by token, a label wins by how it begins. The likeliest whole one replaces it."""
+        writer, span, quote = self._writer, weighed.span, b'"' * bool(self._writer.scanner)
+        is_overridden, self._to_rescore = self._to_rescore, False
+        is_converted = self._settled == span.start and not self._prior
+        if not is_overridden and (is_converted or not self._is_greedy):
+            return
+        for label in weighed.ranking[:_TRIED]:
+            if (
+                label == weighed.written
+                or not {label, weighed.written} <= self._constraint.literals
+            ):
+                return
+            notes = writer.take_notes(span.start - 1)
+            # The mask may forbid it here, as in a list without repeats.
+            is_put = yield from writer.replace(span.start, label.removesuffix(quote), [quote])
+            if is_put and not notes:
+                writer.note(
+                    "rescored", f"{label.decode()} fits better than {weighed.written.decode()}"
+                )
+            for note in notes:
+                writer.note(note.kind, note.detail, note.path, note.wanted)
+            if is_put:
+                self._settled = span.start
+                self._end((yield from writer.look()), [quote])
+                return
 
     def _value_in_hand(self, favourite: bytes) -> tuple[int, Path] | None:
         """Where the value starts that the model is beginning, writing or going on with."""
@@ -243,31 +255,3 @@ class Mender:
         if (token := step.best_of(self._enders(endings))) is not None:
             self._writer.put(step, token)
         return token is not None
-
-    def _rescore(self) -> Steps[None]:
-        """Token by token, a label wins by how it begins."""
-        writer, scanner = self._writer, self._writer.scanner
-        span, quote = (scanner.spans[-1], b'"') if scanner and scanner.spans else (None, b"")
-        start = span.start if span else 0
-        written = bytes(writer.text[start : span.end if span else None])
-        if written not in self._constraint.literals:
-            return
-        written, *choices = (
-            label[len(quote) : len(label) - len(quote)]
-            for label in (written, *self._constraint.literals)
-        )
-        notes = writer.take_notes(start - 1)
-        prior = {
-            (encode(label)[1:-1] if span else label).encode(): nats
-            for label, nats in self._prior.items()
-        }
-        at, enders = start + len(quote), self._enders([quote])
-        winner = yield from rescore(writer, at, written, choices, quote, enders, prior)
-        if prior and winner != written and not notes:
-            writer.note(
-                "rescored", f"the text is more like {winner.decode()} than {written.decode()}"
-            )
-        for note in notes:
-            writer.note(note.kind, note.detail, note.path, note.wanted)
-        self._settled = start
-        self._end((yield from writer.look()), [quote])

@@ -38,6 +38,8 @@ class Writer:
         self._room = room
         self._alternatives = alternatives
         self._step: Step | None = None
+        self._steps: dict[int, Step] = {}  # Earlier ones, by how many tokens they follow.
+        self._kept = 0
         self._notes: list[tuple[int, Intervention]] = []
         self._published = self._standing = 0
 
@@ -78,12 +80,33 @@ class Writer:
                 ).view(np.bool_)
                 allowed[list(self.vocabulary.end)] = may_end
             self._step = Step(logits, allowed, self.vocabulary)
+            if self._kept:
+                self._steps[len(self.ids)] = self._step
         return self._step
 
     def peek(self, tokens: list[int]) -> Steps[int]:
         """What the model would write after these further tokens, without the mask."""
-        logits = yield from self._ask(self.ids + tokens)
-        return Step(logits, None, self.vocabulary).favourite
+        return (yield from self.unmasked(self.ids + tokens)).favourite
+
+    def unmasked(self, ids: list[int]) -> Steps[Step]:
+        return Step((yield from self._ask(ids)), None, self.vocabulary)
+
+    def seen(self, ids: list[int]) -> Step | None:
+        """The step after these tokens, if the output has gone that way and it is still kept."""
+        return self._steps.get(len(ids)) if ids == self.ids[: len(ids)] else None
+
+    def keep_steps(self, count: int) -> None:
+        """Only the latest few: each is as large as the vocabulary."""
+        self._kept = count
+        self._steps = {at: step for at, step in self._steps.items() if at >= len(self.ids) - count}
+
+    def token_at(self, offset: int) -> tuple[int, int]:
+        """Which token holds this byte of the text, and where that token starts."""
+        count, start = len(self.ids), len(self.text)
+        while start > offset:
+            count -= 1
+            start -= len(self.tokens[count].data)
+        return count, start
 
     def _ask(self, ids: list[int]) -> Steps[Logits]:
         if len(ids) > self._room:
@@ -119,6 +142,7 @@ class Writer:
         self.scanner = self.scanner and Scanner(self.text)
         self._notes = [note for note in self._notes if note[0] <= len(self.text)]
         self._step = None
+        self._steps = {at: step for at, step in self._steps.items() if at <= count}
         self._standing = min(self._standing, count)
 
     def write(self, tokens: Sequence[int]) -> Steps[None]:
@@ -132,10 +156,7 @@ class Writer:
         If `then` is given, the mask must also allow one of those after it; b"" is the end.
         """
         assert self.mask
-        count, start = len(self.ids), len(self.text)
-        while start > offset:
-            count -= 1
-            start -= len(self.tokens[count].data)
+        count, start = self.token_at(offset)
         tokens = self.vocabulary.tokenise(bytes(self.text[start:offset]) + data)
         mask = self.mask if count == len(self.ids) else self.mask.at(self.ids[:count])
         if tokens is None or not mask.accepts(tokens):

@@ -1,0 +1,1 @@
+"""Chooses and calibrates a plan on the user's labelled rows."""
