@@ -1,5 +1,6 @@
 """The manual stays true to the code."""
 
+import json
 import re
 from pathlib import Path
 
@@ -24,6 +25,20 @@ def test_the_example_runs(page, monkeypatch, capsys):
     blocks = re.findall(r"```python\n(.*?)```", PAGES[ROOT / page], re.DOTALL)
     exec("".join(blocks), {"__name__": "example"})
     assert capsys.readouterr().out == blocks[0].rpartition("# ")[2]
+
+
+def test_the_recipes_print_what_they_say(monkeypatch, capsys):
+    def model(prompt, reply, vocabulary):
+        day = "2027-03-05" if b"March" in prompt.rpartition(b"<|user|>")[2] else None
+        value = {"name": "Ana", "people": None, "day": day}
+        return says(json.dumps(value))(prompt, reply, vocabulary)
+
+    monkeypatch.setattr(
+        "draftcast.loader._load_llamacpp", lambda *_: EmbeddedEngine(ToyRuntime(model))
+    )
+    code = "".join(re.findall(r"```python\n(.*?)```", PAGES[ROOT / "docs/recipes.md"], re.DOTALL))
+    exec(code, {"__name__": "example"})
+    assert capsys.readouterr().out.splitlines() == re.findall(r"print\(.*\)  # (.*)", code)
 
 
 def test_links_lead_somewhere():

@@ -10,12 +10,13 @@ import pytest
 
 from draftcast import Choice, InputError, Prompts
 from draftcast.engines.embedded.engine import EmbeddedEngine
+from draftcast.evals.tasks import load_problems
 from draftcast.options import chosen, read_options
 from draftcast.plan_file import plan_text
 from draftcast.tuning.calibration import calibrated, fit
 from draftcast.tuning.threshold import RISK, find_threshold, rows_needed
 from draftcast.tuning.trials import Outcome, Trial, schedule
-from tests.conftest import json_lines
+from tests.conftest import json_lines, record
 from tests.toy import END, ToyRuntime, running, says, weights
 
 # The chance that a row with this score is wrong.
@@ -179,3 +180,15 @@ def test_a_bad_plan_names_its_fault(tmp_path, text, message):
     (tmp_path / "p.toml").write_text(text)
     with running(says("a")) as generator, pytest.raises(InputError, match=message):
         generator.generate("?", Choice("a"), plan=tmp_path / "p.toml")
+
+
+def test_labels_may_stand_in_the_columns_of_their_fields(tmp_path):
+    (path := tmp_path / "rows.csv").write_text("Text,N,Name\nfirst,7,007\nsecond,,Bo\n")
+    schema = record(n={"type": ["integer", "null"]}, name="string")
+    first, second = load_problems("own", path, schema, "{text}")
+    assert first.judge({"n": 7, "name": "007"}).right
+    assert second.judge({"n": None, "name": "Bo"}).right
+    with pytest.raises(InputError, match=r"Row 2 .* at /n"):
+        load_problems("own", path, record(n="integer"), "{text}")
+    with pytest.raises(InputError, match="neither `expected` nor"):
+        load_problems("own", path, Choice("a", "b"), "{text}")

@@ -10,13 +10,13 @@ from typing import Any
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from draftcast.constraints import Constraint, InvalidValueError, compile_constraint
-from draftcast.constraints.places import Place
-from draftcast.constraints.shapes import Object, String
+from draftcast.constraints.shapes import Object
 from draftcast.conversation import read_conversation
 from draftcast.errors import InputError
 from draftcast.files import dump_json, parse_json
 from draftcast.messages import Messages
 from draftcast.rows import Row, Source, column_key
+from draftcast.rows.labels import from_cell, from_columns
 
 MAX_EXAMPLES = 10_000
 
@@ -106,9 +106,9 @@ def _output(example: Example, constraint: Constraint[Any] | None, context: Any) 
     if constraint and constraint.is_json:
         place = constraint.place(())
         if example.is_columns:
-            value = _from_columns(value, place, example.is_text)
+            value = from_columns(value, place, example.is_text)
         elif example.is_text:
-            value = _from_cell(value, place)
+            value = from_cell(value, place)
         text = dump_json(_in_order(value, constraint, ()))
     elif isinstance(value, str):
         text = value.strip() if example.is_text else value
@@ -116,30 +116,6 @@ def _output(example: Example, constraint: Constraint[Any] | None, context: Any) 
         raise InvalidValueError("it needs a string" + " in `expected`" * example.is_columns)
     if constraint:
         constraint.parse(text, context)
-    return text
-
-
-def _from_columns(row: dict[str, Any], place: Place, is_text: bool) -> dict[str, Any]:
-    cells = {column_key(name): cell for name, cell in row.items()}
-    value = {}
-    for shape in place.shapes_of(Object):
-        for key, member in shape.properties.items():
-            cell = cells.get(column_key(key))
-            cell = _from_cell(cell or "", Place((member,))) if is_text else cell
-            if column_key(key) in cells and (cell not in (None, "") or key in shape.required):
-                value[key] = cell
-    if not value:
-        raise InvalidValueError("it has neither `expected` nor the value's columns")
-    return value
-
-
-def _from_cell(cell: str, place: Place) -> Any:
-    """The type says whether `12` is a number or a string, and Excel's `TRUE` a boolean."""
-    if not (text := cell.strip()):
-        return None if place.is_nullable else ""
-    if not place.shapes_of(String) and text not in place.labels:
-        with suppress(ValueError):
-            return parse_json(text.lower() if text.lower() in ("true", "false") else text)
     return text
 
 

@@ -9,6 +9,7 @@ from draftcast.constraints import Choice, Constraint, InvalidValueError, Regex
 from draftcast.errors import InputError
 from draftcast.files import dump_json, parse_json
 from draftcast.rows.cells import Unreadable, cell_text, column_key, usable
+from draftcast.rows.labels import from_columns
 from draftcast.rows.template import Template
 
 ID_NAMES = ("id", "ID", "Id")
@@ -85,9 +86,15 @@ class Row:
         return [self.prompt(), self._instructions(*_TYPE_NAMES), self.options()]
 
     def expected(self, constraint: Constraint[Any]) -> Any:
-        """The value in the column `expected`, as JSON data or bare text."""
+        """The value in `expected`, or else in its fields' columns, as JSON data or bare text."""
         if "expected" not in map(column_key, self.fields()):
-            raise InputError("The row has no `expected`.")
+            try:
+                cells = {name: self.get(name) for name in self.fields()}
+                value = from_columns(cells, constraint.place(()), self.is_text)
+                constraint.parse(dump_json(value))
+            except InvalidValueError as error:
+                raise InputError(f"The row gives no value of the output type: {error}") from None
+            return _with_floats(value)
         cell = self.get("expected")
         if self.is_text:
             return _read_cell(cell.strip(), constraint)

@@ -76,7 +76,7 @@ def load_problems(
         raise InputError(f"--prompt, --sheet and --encoding are for the task {OWN}, not {task}.")
     path = data or TASKS[task].fetch()
     if task == OWN:
-        rows, answers = Source(path, prompt, sheet, encoding, needs=["expected"]).rows(), {}
+        rows, answers = _labelled(path, prompt, sheet, encoding).rows(), {}
     else:
         rows, answers = read_rows(path), TASKS[task].answers(path)
 
@@ -90,3 +90,11 @@ def load_problems(
             raise InputError(f"Row {row.number} of {path} does not fit {task}: {cause}") from error
 
     return list(map(read, rows))
+
+
+def _labelled(path: Path, prompt: str | None, sheet: str | None, encoding: str | None) -> Source:
+    """Of a workbook's sheets, the one with `expected`. Without that, the fields have columns."""
+    try:
+        return Source(path, prompt, sheet, encoding, needs=["expected"])
+    except InputError:
+        return Source(path, prompt, sheet, encoding)
