@@ -35,4 +35,10 @@ def without_assertions(pattern: str) -> str:
 
 def from_python(pattern: str) -> str:
     """Python's spellings in Rust's syntax, with ASCII digits."""
-    return re.sub(r"\\.", lambda escape: _ESCAPES.get(escape[0], escape[0]), pattern)
+    return "".join(map(_respelled, _PIECE.findall(pattern)))
+
+
+def _respelled(piece: str) -> str:
+    # Only Rust reads a class inside a class, and a server may be sent the pattern.
+    escapes = _ESCAPES | {r"\d": "0-9"} if piece.startswith("[") else _ESCAPES
+    return re.sub(r"\\.", lambda escape: escapes.get(escape[0], escape[0]), piece)
