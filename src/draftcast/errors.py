@@ -32,6 +32,10 @@ class OverrideError(OutputError):
     """The constraint forbids the model's answer, or requires a value that is not there."""
 
 
+class RefusalError(OutputError):
+    """The model declined to answer, or the host's content filter stopped it."""
+
+
 class InputError(DraftcastError, ValueError):
     """The caller's mistake: the same call will fail again."""
 
