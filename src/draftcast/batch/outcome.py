@@ -4,7 +4,7 @@ from typing import Any
 
 from draftcast.batch.ledger import Record
 from draftcast.constraints import Choice
-from draftcast.errors import EngineError, InputError, ModelError, OutputError
+from draftcast.errors import EngineError, InputError, ModelError, OutputError, TruncatedError
 from draftcast.files import exact_number
 from draftcast.generator import Generator
 from draftcast.options import Options
@@ -51,5 +51,7 @@ async def _probe(generator: Generator) -> None:
         await generator.agenerate(
             "Say yes.", Choice("yes"), method="dccd", draft_tokens=1, max_tokens=32
         )
+    except TruncatedError:
+        return  # It is writing. A model that must reason first needs more than so small a budget.
     except OutputError as error:
         raise EngineError(f"The engine gives no valid output at all: {error}") from error
