@@ -49,18 +49,22 @@ def chunks(*pieces, finish="stop", logprob=None, thought=None):
 
 
 @contextmanager
-def stand_in(respond, owner="system", models=("m",)):
-    """`respond(body)` gives chunks or a `Status`. The server has `url`, `bodies` and `headers`."""
+def stand_in(respond, owner="system", models=("m",), listing=None):
+    """`respond(body)` gives chunks or a `Status`.
+
+    The server has `url`, and the `paths`, `bodies` and `headers` that it was sent.
+    """
+    listing = listing or {"data": [{"id": name, "owned_by": owner} for name in models]}
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             server.headers.append(self.headers)
-            listing = {"data": [{"id": name, "owned_by": owner} for name in models]}
             routes = {"/v1/models": Status(200, listing), "/health": Status(server.health, {})}
             self.reply(routes.get(self.path, Status(404, {})))
 
         def do_POST(self):
             body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+            server.paths.append(self.path)
             server.bodies.append(body)
             server.headers.append(self.headers)
             if isinstance(found := respond(body), Status):
@@ -90,7 +94,7 @@ def stand_in(respond, owner="system", models=("m",)):
 
     with Server(("127.0.0.1", 0), Handler) as server:
         server.url, server.bodies, server.headers = f"http://127.0.0.1:{server.server_port}", [], []
-        server.health = 200
+        server.health, server.paths = 200, []
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:
             yield server

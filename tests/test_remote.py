@@ -167,14 +167,16 @@ def test_auto_asks_whether_to_draft_and_needs_no_logprobs(logprob, effort, reque
     assert (result.draft is None, len(bodies)) == (effort == "direct", requests)
 
 
-@pytest.mark.parametrize("echo", ["", "17 * 23 = 391 pens."])
-def test_a_draft_goes_on_from_its_first_false_equation(echo):
+@pytest.mark.parametrize(
+    ("owner", "echo"), [("vllm", ""), ("llamacpp", ""), ("llamacpp", "17 * 23 = 391 pens.")]
+)
+def test_a_draft_goes_on_from_its_first_false_equation(owner, echo):
     def respond(body):
         if body["messages"][-1]["role"] == "assistant":
             return chunks(f"{echo} So", " 391.")
         return chunks("17 * 23 = 381", " pens. So", " 381.") if is_draft(body) else chunks("391")
 
-    result, (_, going_on, _) = generate(respond, int, owner="vllm", method="dccd")
+    result, (_, going_on, _) = generate(respond, int, owner, method="dccd")
     assert result.draft == "17 * 23 = 391 pens. So 391."
     assert going_on["messages"][-1]["content"] == "17 * 23 = 391 pens."
     assert (going_on["continue_final_message"], going_on["add_generation_prompt"]) == (True, False)

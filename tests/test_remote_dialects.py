@@ -196,6 +196,27 @@ def test_the_favourite_is_another_token_only_if_the_mask_can_have_forbidden_it(f
     assert [token.favourite for token in result.tokens] == [favourite, b""]
 
 
+def test_scored_tokens_list_the_unmasked_alternatives():
+    with vllm(FORTY_TWO) as generator:
+        result = constrained(generator, tax=True, top_logprobs=2)
+    assert generator.posts[1][1]["prompt_logprobs"] == 2
+    assert result.tokens[0].alternatives == ((b"Sure", math.log(0.7)), (b'{"n": ', math.log(0.25)))
+
+
+def test_a_thought_before_the_output_is_not_taxed():
+    steps = [step("Sure", 0.5, 0.1), *FORTY_TWO]
+
+    def stream(steps):
+        found = events(steps)
+        found[1]["choices"][0]["delta"] = {"reasoning": "Sure"}
+        return found
+
+    with vllm(steps, stream=stream) as generator:
+        result = constrained(generator, tax=True)
+    assert result.tax == pytest.approx(math.log(10))
+    assert result.tokens[0].feasible_mass == pytest.approx(0.25)
+
+
 def test_rounding_between_the_two_calls_gives_no_negative_tax():
     with vllm([step("no", 0.9, 0.901), step("")]) as generator:
         assert constrained(generator, Choice("yes", "no"), tax=True).tax == 0
@@ -305,10 +326,34 @@ def test_ollama_gets_its_own_fields_with_truncation_and_penalties_off():
             "temperature": 0.5,
             "top_p": 0.9,
             "top_k": 0,
+            "min_p": 0,
+            "presence_penalty": 0,
+            "frequency_penalty": 0,
             "repeat_penalty": 1,
             "num_ctx": 512,
         },
     }
+
+
+@pytest.mark.parametrize(
+    ("effort", "think"), [("none", False), ("minimal", "low"), ("xhigh", "high")]
+)
+def test_an_effort_steers_ollamas_draft_and_not_its_projection(effort, think):
+    with ollama(draft=lines("42.")) as generator:
+        generator.generate("42, 7?", ANSWER, method="dccd", reasoning_effort=effort)
+    assert [body["think"] for _, body in generator.posts] == [think, False]
+
+
+def test_ollama_lets_gpt_oss_think_before_the_mask_whatever_its_name():
+    def respond(_, body):
+        reply = lines('{"n": 42}', thoughts=["Hm."]) if body["think"] else lines()
+        return "application/x-ndjson", reply
+
+    tags = {"models": [{"name": "smol:latest", "details": {"family": "gptoss"}}]}
+    pages = LISTING | {"/api/version": {"version": "0.13.0"}, "/api/tags": tags}
+    with remote(pages, respond) as generator:
+        assert constrained(generator).value == {"n": 42}
+    assert [body["think"] for _, body in generator.posts] == ["low"]
 
 
 def test_ollamas_thinking_is_part_of_the_draft():

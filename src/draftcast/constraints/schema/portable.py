@@ -11,6 +11,7 @@ from collections import Counter
 from typing import Any
 
 from draftcast.constraints.limits import COMPILING, MAX_CHARACTERS
+from draftcast.constraints.patterns import from_python
 from draftcast.constraints.sandbox import CHECKERS
 from draftcast.constraints.shapes import (
     Array,
@@ -30,6 +31,8 @@ Schema = dict[str, Any]
 _FORMATS = ("date", "time", "date-time", "uuid")
 _LONGEST = 5 * MAX_CHARACTERS
 _LARGEST_COUNT = 256  # Servers unroll a count into that many rules.
+_STRICT_DEPTH, _STRICT_KEYS, _STRICT_LABELS, _STRICT_CHARACTERS = 10, 5000, 1000, 120_000
+_LONG_ENUM, _LONG_ENUM_CHARACTERS = 250, 15_000
 _PLAIN_PATTERN = re.compile(
     r"\^(?:(?:[\w @:,/|(-]|\\[.+()$*?]|\[[\w .+-]+\]|\))"
     r"(?:(?<![(|])(?:[?*+]|\{\d\d?(?:,\d?\d?)?\}))?)*\$",
@@ -76,7 +79,7 @@ def _schema(root: Value) -> Schema:
             case Array():
                 items = [refer(child) for child in children(shape)] or [{"type": "null"}]
                 most = shape.most if shape.rest else len(shape.prefix)
-                counts = _counts("Items", shape.fewest, most)
+                counts = _counts(shape.fewest, most)
                 return [{"type": "array", "items": _any_of(items), **counts}]
             case Object():
                 others = [refer(value) for _, value in shape.free]
@@ -93,13 +96,31 @@ def _schema(root: Value) -> Schema:
     return define(root) | ({"$defs": definitions} if definitions else {})
 
 
-def is_strict(root: Value) -> bool:
-    """Whether OpenAI's strict mode can express it: no optional or free keys, and no tuples."""
-    return not any(
-        (isinstance(shape, Object) and (shape.free or len(shape.required) < len(shape.properties)))
-        or (isinstance(shape, Array) and shape.prefix)
-        for value in reachable(root)
-        for shape in value.options
+def is_strict(schema: Schema) -> bool:
+    """Whether OpenAI's strict mode takes it: no optional or free keys, no tuples, and not large."""
+    keys: list[str] = []
+    labels: list[str] = []
+    nodes = [(node, 1) for node in (schema, *schema.get("$defs", {}).values())]
+    for node, depth in nodes:
+        properties, enum = node.get("properties", {}), list(map(str, node.get("enum", ())))
+        inner = [*properties.values(), *filter(None, [node.get("items")])]
+        if (
+            node.get("additionalProperties")
+            or len(node.get("required", ())) < len(properties)
+            or "prefixItems" in node
+            or (inner and depth > _STRICT_DEPTH)
+            or (len(enum) > _LONG_ENUM and len("".join(enum)) > _LONG_ENUM_CHARACTERS)
+        ):
+            return False
+        keys += properties
+        labels += enum
+        nodes += [(option, depth) for option in node.get("anyOf", ())]
+        nodes += [(child, depth + 1) for child in inner]
+    characters = len("".join([*keys, *labels, *schema.get("$defs", ())]))
+    return (
+        len(keys) <= _STRICT_KEYS
+        and len(labels) <= _STRICT_LABELS
+        and characters <= _STRICT_CHARACTERS
     )
 
 
@@ -120,13 +141,16 @@ def _literals(shape: Literals) -> list[Schema]:
 
 
 def _string(shape: String) -> Schema:
-    """Some servers refuse a pattern or format together with a length."""
+    """No length is sent. Under one, xgrammar allows no escape, and so no quote or line break.
+
+    Any server would also cut the text at the bound, and that cannot be seen from here.
+    """
     if shape.format in _FORMATS:
         return {"type": "string", "format": shape.format}
     for pattern in shape.patterns:
-        if _PLAIN_PATTERN.fullmatch(plain := pattern.replace(r"\d", "[0-9]").replace("(?:", "(")):
+        if _PLAIN_PATTERN.fullmatch(plain := from_python(pattern).replace("(?:", "(")):
             return {"type": "string", "pattern": plain}
-    return {"type": "string", **_counts("Length", shape.shortest, shape.longest)}
+    return {"type": "string"}
 
 
 def _number(shape: Number) -> Schema:
@@ -139,6 +163,6 @@ def _number(shape: Number) -> Schema:
     return schema
 
 
-def _counts(unit: str, fewest: int, most: int | None) -> dict[str, int]:
-    counts = {f"min{unit}": min(fewest, _LARGEST_COUNT)} if fewest else {}
-    return counts | ({f"max{unit}": most} if most is not None and most <= _LARGEST_COUNT else {})
+def _counts(fewest: int, most: int | None) -> dict[str, int]:
+    counts = {"minItems": min(fewest, _LARGEST_COUNT)} if fewest else {}
+    return counts | ({"maxItems": most} if most is not None and most <= _LARGEST_COUNT else {})

@@ -1,1 +1,1 @@
-"""Runs requests on a server: vLLM, SGLang, llama-server, Ollama, or any OpenAI-compatible API."""
+"""Runs requests on a server: an open engine such as vLLM, or any OpenAI-compatible API."""

@@ -1,9 +1,11 @@
 """HTTP to one server. The `openai` client gives time-outs, back-off and `Retry-After`."""
 
+import errno
 import json
 import os
 import re
 import socket
+import sys
 from collections.abc import AsyncGenerator, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -13,20 +15,16 @@ import aiohttp
 import httpx2
 import openai
 
-from draftcast.errors import DraftcastError, EngineError, InputError, ModelError, PromptTooLongError
+from draftcast.engines.remote.failures import failure
+from draftcast.errors import EngineError, InputError
 
-MAX_IN_FLIGHT = 512
+_MOST_IN_FLIGHT = 512
+_OPEN_FILES = 4096
 _RETRIES = 3
 _CONNECT_SECONDS = 10
 _HEALTH_SECONDS = 5
 _HEADERS = re.compile(r"host|accept.*|content-.*|connection|user-agent|x-data-parallel-rank")
-_OVERFLOW = re.compile(
-    r"context[ _](?:length|size|window)|model[ _]len|(?:prompt|input).{0,40}too long", re.I
-)
-
-
-class RefusedError(InputError):
-    """The server will not take the request as it stands."""
+_VERSION = re.compile(r"(?:api-version=([\w.-]+))?")  # Azure's. Any other query may be a key.
 
 
 class Connection:
@@ -38,11 +36,12 @@ class Connection:
             is_usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
         except ValueError:
             is_usable = False
-        if not is_usable or "@" in parts.netloc or parts.query or parts.fragment:
+        version = is_usable and _VERSION.fullmatch(parts.query)
+        if not version or "@" in parts.netloc or parts.fragment:
             # The URL is not shown, since it may hold a password.
             raise InputError(
-                "The base URL must look like http://HOST:PORT/v1, with no password or query. "
-                "Give a key as the API key."
+                "The base URL must look like http://HOST:PORT/v1, with no password, and no query "
+                "but Azure's api-version. Give a key as the API key."
             )
         self._key = (api_key or "").strip()
         if not re.fullmatch(r"[!-~]*", self._key):
@@ -50,10 +49,13 @@ class Connection:
         path = parts.path.rstrip("/") or "/v1"
         self.api = "/v1" if path.endswith("/v1") else ""
         self.url = f"{parts.scheme}://{parts.netloc}{path.removesuffix('/v1')}"
+        self.key_header: str | None = None  # Where the server wants a key, if not as a bearer.
+        self.most_in_flight = _most_sockets()
         self._timeout = timeout
         self._client = openai.AsyncOpenAI(
             base_url=self.url,
             api_key="unused",
+            default_query={"api-version": version[1]} if version[1] else None,
             timeout=openai.Timeout(timeout, connect=min(timeout, _CONNECT_SECONDS)),
             max_retries=_RETRIES,
             # With 512 requests in flight, aiohttp takes half the time of the default transport.
@@ -61,7 +63,8 @@ class Connection:
                 follow_redirects=False,
                 event_hooks={"request": [self._sign]},
                 limits=httpx2.Limits(
-                    max_connections=MAX_IN_FLIGHT, max_keepalive_connections=MAX_IN_FLIGHT
+                    max_connections=self.most_in_flight,
+                    max_keepalive_connections=self.most_in_flight,
                 ),
             ),
         )
@@ -70,7 +73,10 @@ class Connection:
         """The client adds credentials from OPENAI_* variables, which are not for this host."""
         for name in [name for name in request.headers if not _HEADERS.fullmatch(name)]:
             del request.headers[name]
-        if self._key:
+        is_token = self._key.startswith("eyJ")  # A JSON web token, as Microsoft Entra gives.
+        if self._key and self.key_header and not is_token:
+            request.headers[self.key_header] = self._key
+        elif self._key:
             request.headers["authorization"] = f"Bearer {self._key}"
 
     async def get(self, path: str) -> Any:
@@ -93,10 +99,13 @@ class Connection:
             )
 
     async def stream(
-        self, path: str, body: object, headers: Mapping[str, str]
+        self, path: str, body: Mapping[str, object], headers: Mapping[str, str]
     ) -> AsyncGenerator[Any, None]:
-        """Server-sent events, or JSON Lines as Ollama sends them."""
+        """Server-sent events, JSON Lines as Ollama sends them, or a whole reply as one chunk."""
         with self._errors():
+            if not body["stream"]:
+                yield self._checked(await self.post(path, body, headers))
+                return
             events = await self._client.post(
                 path,
                 cast_to=object,
@@ -109,9 +118,12 @@ class Connection:
                 is_lines = "ndjson" in events.response.headers.get("content-type", "")
                 chunk: Any
                 async for chunk in _json_lines(events.response) if is_lines else events:
-                    if chunk.get("error") or chunk.get("object") == "error":
-                        raise self._failure(500, chunk)
-                    yield chunk
+                    yield self._checked(chunk)
+
+    def _checked(self, chunk: Any) -> Any:
+        if chunk.get("error") or chunk.get("object") == "error":
+            raise failure(self.url, self._key, None, chunk)
+        return chunk
 
     @contextmanager
     def _errors(self) -> Iterator[None]:
@@ -119,11 +131,11 @@ class Connection:
         try:
             yield
         except openai.APIStatusError as error:
-            raise self._failure(error.status_code, error.body) from None
+            raise failure(self.url, self._key, error.status_code, error.body) from None
         except (openai.APIConnectionError, httpx2.HTTPError) as error:
             raise EngineError(self._why_unreachable(error)) from None
         except openai.APIError as error:
-            raise self._failure(500, error.body) from None
+            raise failure(self.url, self._key, None, error.body) from None
         except (json.JSONDecodeError, UnicodeDecodeError, AttributeError):
             raise EngineError(f"{self.url} sent a reply that is not a JSON object.") from None
 
@@ -137,6 +149,8 @@ class Connection:
                 return f"{failed}: TLS failed. Check its scheme and certificate. {error.os_error}"
             case aiohttp.ClientConnectorError(os_error=socket.gaierror()):
                 return f"{failed}: the host's name was not found. Check the base URL."
+            case OSError(errno=errno.EMFILE):
+                return f"{failed}: too many files are open. Raise `ulimit -n`."
             case aiohttp.ClientConnectorError(errno=code):
                 cause = os.strerror(code).lower() if code else "no address answered"
                 return f"{failed}: {cause}. Check that the server is running, and the base URL."
@@ -149,23 +163,25 @@ class Connection:
                 )
         return f"{self.url} dropped the connection. Its log may say why."
 
-    def _failure(self, status: int, body: object) -> DraftcastError:
-        while isinstance(body, dict) and (inner := body.get("error") or body.get("message")):
-            body = inner
-        cause = " ".join(str(body).split())
-        cause = (cause.replace(self._key, "[key]") if self._key else cause)[:500]
-        if _OVERFLOW.search(cause) and status != 429:
-            return PromptTooLongError(f"The prompt is too long for the server: {cause}")
-        if status in (401, 403):
-            return ModelError(f"{self.url} refuses access. Check the API key. It says: {cause}")
-        if status == 404 or 300 <= status < 400:
-            return ModelError(f"{self.url} answered {status}. Check the URL and model: {cause}")
-        if status in (400, 413, 422):
-            return RefusedError(f"The server refused the request: {cause}")
-        return EngineError(f"{self.url} failed ({status}): {cause}")
-
     async def close(self) -> None:
         await self._client.close()
+
+
+def _most_sockets() -> int:
+    """A shell on macOS allows 256 open files, until the process asks for more."""
+    if sys.platform == "win32":
+        return _MOST_IN_FLIGHT
+    import resource
+
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if soft == resource.RLIM_INFINITY:
+        return _MOST_IN_FLIGHT
+    wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
+    if soft < wanted:
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+            soft = wanted
+    return min(_MOST_IN_FLIGHT, soft // 3)  # The rest is for a projector, and for the program.
 
 
 async def _json_lines(response: httpx2.Response) -> AsyncGenerator[Any, None]:

@@ -1,38 +1,36 @@
 """The engine protocol over HTTP."""
 
 import asyncio
+import random
 from collections.abc import AsyncGenerator
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 from dataclasses import replace
-from functools import lru_cache
 from typing import Any
 
 from draftcast.concurrency import Bridge
-from draftcast.constraints import Choice, Constraint, compile_constraint
-from draftcast.constraints.limits import CACHED_CONSTRAINTS
-from draftcast.constraints.scanner import WORD
+from draftcast.constraints import Constraint
 from draftcast.engines.protocol import (
     Answering,
     Drafting,
     EngineEvent,
     Generation,
+    Prefill,
     Profile,
     Projecting,
     Request,
     Rewind,
     Token,
 )
-from draftcast.engines.remote.connection import MAX_IN_FLIGHT, Connection, RefusedError
-from draftcast.engines.remote.dialects import Body, unwrap
+from draftcast.engines.remote.body import begun, may_reason
+from draftcast.engines.remote.connection import Connection
 from draftcast.engines.remote.discovery import discover
-from draftcast.engines.remote.markers import spaced
+from draftcast.engines.remote.failures import CrowdedError
 from draftcast.engines.remote.reply import StreamedReply
-from draftcast.engines.remote.scoring import score
-from draftcast.errors import DraftcastError, EngineError, PromptTooLongError
-from draftcast.messages import Message
-from draftcast.tools.prompted import as_text
+from draftcast.engines.remote.sender import Sender
+from draftcast.errors import EngineError, TruncatedError
 
-_PROBE_TOKENS = 16
+_ROOM, _LARGE_ROOM = 8192, 32768  # Tokens beyond a budget, for reasoning that a reply leaves out.
+_CROWDED_PAUSES = (1.0, 4.0, 16.0)  # The most seconds before each further try.
 
 
 class RemoteEngine:
@@ -53,33 +51,29 @@ class RemoteEngine:
         self._bridge = Bridge()
         self._is_closed = False
         try:
-            self._dialect, model, size = self._bridge.run(discover(self._connection, engine, model))
+            host, model, size = self._bridge.run(discover(self._connection, engine, model))
         except BaseException:
             self.close()
             raise
-        tax: Any = "on request" if self._dialect.can_score else "never"
         self.profile = Profile(
             model,
-            self._dialect.name,
+            host.name,
             model,
             size,
-            tax=tax,
+            tax="on request" if host.can_score else "never",
+            logprobs="logprobs" not in host.lacks,
             can_close=False,
-            can_continue=self._dialect.continuing is not None,
+            can_continue=host.continuing is not None,
         )
-        self._context = context
-        self._replicas = replicas if self._dialect.has_ranks else None
-        self._format = lru_cache(CACHED_CONSTRAINTS)(self._dialect.format)
-        self._gate = asyncio.Semaphore(MAX_IN_FLIGHT)
-        self._refused: set[str] = set()  # Fields that the server takes in no request.
-        self._is_in_doubt = False  # Whether there may be more of them.
+        self._host = host
+        self._sender = Sender(self._connection, host, model, context, replicas)
         self._has_shown_logprobs = False
 
     async def prepare(self, constraint: Constraint[Any]) -> None:
-        await asyncio.to_thread(self._format, constraint)
+        await asyncio.to_thread(self._sender.format, constraint)
 
     async def check_health(self) -> None:
-        path = self._dialect.health_path(self._connection.api)
+        path = "/health" if self._host.has_health_page else f"{self._connection.api}/models"
         await self._bridge.wait(self._connection.check(path))
 
     def generate(self, request: Request) -> AsyncGenerator[EngineEvent, None]:
@@ -88,129 +82,106 @@ class RemoteEngine:
         return self._bridge.relay(self._generate(request))
 
     async def _generate(self, request: Request) -> AsyncGenerator[EngineEvent, None]:
-        constraint = request.constraint
-        wrapping = self._format(constraint).path if constraint else None
-        headers = (
-            {"X-data-parallel-rank": str(request.session % self._replicas)}
-            if self._replicas
-            else {}
-        )
-        if self._is_in_doubt:
-            await self._learn_refusals()
-        # A temperature that the caller chose is always sent.
-        refused = self._refused - ({"temperature"} if request.sampling.temperature else set())
-        reply, counted = StreamedReply(request), None
-        try:
-            async with self._gate, aclosing(self._chunks(request, headers, refused)) as chunks:
-                async for chunk in chunks:
-                    tokens = list(reply.add(self._dialect.read(chunk)))
-                    if reply.prefill and reply.prefill != counted:
-                        yield (counted := reply.prefill)
-                    for token in tokens if wrapping is None else []:
-                        self._note_logprobs(request, reply)
-                        yield token
-                    if reply.is_stuck:
-                        break
-            self._is_in_doubt |= not refused <= self._refused
-            finish, text = reply.finish(), reply.text.decode()
-            tokens = reply.tokens
-            if constraint and wrapping is not None:
-                self._note_logprobs(request, reply)
-                text = unwrap(text, wrapping, constraint)
-                known = [t.logprob for t in tokens if t.logprob is not None and WORD.search(t.data)]
-                tokens = [
-                    Token(text.encode(errors="replace"), min(known, default=None)),
-                    Token(b""),
-                ]
-                for token in tokens:
-                    yield token
-            elif finish == "stop":
-                yield reply.end_token()
-                if request.needs_tax and self._dialect.can_score:
-                    async with self._gate:
-                        tokens = await score(
-                            self._connection, self._address(request), reply, headers
-                        )
-                    yield Rewind(0)  # The same tokens again, now with their feasible mass.
-                    for token in tokens:
-                        yield token
-        except (LookupError, TypeError, AttributeError) as error:
-            raise EngineError(f"The server's reply has an unexpected shape: {error!r}.") from error
-        yield Generation(text, tuple(tokens), finish, state=self._dialect, written=reply.written)
-
-    async def _learn_refusals(self) -> None:
-        """A refusal may be about anything in a caller's request, so it must not change how
-        another's is sent. Only a request of our own shows what the server never takes.
+        """A request that is crowded out is made again. Free text cannot be taken back, so it goes
+        on from where it was cut off.
         """
-        self._is_in_doubt, refused = False, set(self._refused)
-        masked = Projecting(await asyncio.to_thread(compile_constraint, Choice("yes")))
-        with suppress(DraftcastError):
-            for stage in (Answering(), masked):  # Some APIs take only the first.
-                probe = Request((Message.of("user", "Say yes."),), stage, _PROBE_TOKENS)
-                async with self._gate, aclosing(self._chunks(probe, {}, refused)) as chunks:
-                    await anext(chunks, None)
-                self._refused |= refused
-
-    async def _chunks(
-        self, request: Request, headers: dict[str, str], refused: set[str]
-    ) -> AsyncGenerator[Body, None]:
-        """A refusal that names one of our own choices is answered by asking without it.
-
-        Those choices are added to `refused`.
-        """
-        path, is_budgeted, has_begun = self._dialect.path(self._connection.api), True, False
-        while True:
-            body = self._body(request, is_budgeted, refused)
+        kept: list[Token] = []
+        for pause in (*_CROWDED_PAUSES, None):
+            sent: list[Token] = []
             try:
-                async with aclosing(self._connection.stream(path, body, headers)) as chunks:
-                    async for chunk in chunks:
-                        has_begun = True
-                        yield chunk
+                async with aclosing(self._with_room(request)) as events:
+                    async for event in events:
+                        if isinstance(event, Token):
+                            sent.append(event)
+                        yield _after(kept, event) if isinstance(event, Generation) else event
                 return
-            except PromptTooLongError:
-                # The budget alone may be too much. Without it, the server allows what is left.
-                if has_begun or not is_budgeted or not self._dialect.counts_budget:
+            except (LookupError, TypeError, AttributeError) as error:
+                raise EngineError(
+                    f"The server's reply has an unexpected shape: {error!r}."
+                ) from error
+            except CrowdedError:
+                can_go_on = self.profile.can_continue and not any(t.is_set_apart for t in sent)
+                if pause is None or (sent and not request.constraint and not can_go_on):
                     raise
-                is_budgeted = False
-            except RefusedError as error:
-                optional = {"logprobs", "stream_options"} | (
-                    set() if request.sampling.temperature else {"temperature"}
-                )
-                named = {name for name in optional if name in str(error)}
-                named |= {"max_tokens"} if "max_completion_tokens" in str(error) else set()
-                if has_begun or not named & body.keys():
-                    raise
-                refused |= named
+            if isinstance(stage := request.stage, Projecting):
+                yield Rewind(0)
+            else:
+                kept += sent
+                stage = replace(stage, begun=(*stage.begun, *(token.data for token in sent)))
+                left = max(1, request.max_tokens - len(sent))
+                request = replace(request, stage=stage, max_tokens=left)
+            await asyncio.sleep(random.uniform(0, pause))  # All at once would fill it again.
 
-    def _body(self, request: Request, is_budgeted: bool, refused: set[str]) -> Body:
-        body = self._dialect.body(request, self._context)
-        body |= self._format(request.constraint).fields if request.constraint else {}
-        body |= self._address(request) | {"messages": list(map(_turn, request.messages))}
-        if request.constraint and (path := self._format(request.constraint).path):
-            # The model must know of the wrapping, which an API may not show it or enforce.
-            body["messages"][-1]["content"] += (
-                f'\n\nPut it inside JSON of this form: {{"{path[0]}": ...}}'
+    async def _with_room(self, request: Request) -> AsyncGenerator[EngineEvent, None]:
+        """Reasoning that is left out of a draft or an output must not use up its budget.
+
+        Free text has the caller's own budget, which stands.
+        """
+        is_long = request.effort in ("high", "xhigh") and not request.constraint
+        rooms = [0, _LARGE_ROOM if is_long else _ROOM]
+        if isinstance(request.stage, Answering) or begun(request):
+            rooms = rooms[:1]
+        elif may_reason(self._host, request):
+            rooms = rooms[1:]
+        form = self._sender.format(request.constraint) if request.constraint else None
+        spent, written = Prefill(0, 0), 0
+        for room in rooms:
+            reply = StreamedReply(request, form, self._host.may_echo)
+            async with aclosing(self._reply(reply, room, room == rooms[-1])) as events:
+                async for event in events:
+                    if isinstance(event, Prefill):
+                        event = Prefill(
+                            spent.prompt_tokens + event.prompt_tokens,
+                            spent.cached_tokens + event.cached_tokens,
+                        )
+                    elif isinstance(event, Generation):
+                        yield replace(event, written=event.written and event.written + written)
+                        return
+                    yield event
+            spent, written = reply.prefill or spent, reply.written or 0
+
+    async def _reply(
+        self, reply: StreamedReply, room: int, is_last: bool
+    ) -> AsyncGenerator[EngineEvent, None]:
+        """Gives no `Generation` if reasoning took the whole budget, and another try is to come."""
+        request, counted, sent = reply.request, None, 0
+        async with aclosing(self._sender.stream(request, request.max_tokens + room)) as deltas:
+            async for delta in deltas:
+                reply.add(delta)
+                if reply.prefill and reply.prefill != counted:
+                    yield (counted := reply.prefill)
+                self._note_logprobs(reply)
+                if reply.is_bare:
+                    for token in reply.tokens[sent:]:
+                        yield token
+                    sent = len(reply.tokens)
+                if reply.is_stuck or (room and reply.is_overlong):
+                    break
+        finish = reply.end()
+        if reply.is_all_thought and not is_last:
+            return
+        if reply.is_all_thought and room and isinstance(request.stage, Drafting):
+            raise TruncatedError(
+                f"The model spent {request.max_tokens + room:,} tokens on reasoning that the host "
+                "hides, and wrote no draft. Raise `draft_tokens`, or lower `reasoning_effort`."
             )
-        if isinstance(request.stage, Drafting) and request.stage.begun:
-            begun = b"".join(request.stage.begun).decode(errors="replace")
-            body["messages"].append(_turn(Message.of("assistant", begun)))
-            body |= self._dialect.continuing or {}
-        if not is_budgeted:
-            del body["max_tokens"]
-        elif "max_tokens" in refused:
-            body["max_completion_tokens"] = request.max_tokens
-        return {name: value for name, value in body.items() if name not in refused}
+        tokens = reply.output()
+        for token in tokens[sent:]:
+            yield token
+        if finish == "stop" and request.needs_tax and self._host.can_score and reply.is_bare:
+            tokens = await self._sender.score(reply)
+            yield Rewind(0)  # The same tokens again, now with their feasible mass.
+            for token in tokens:
+                yield token
+        text = b"".join(token.data for token in tokens).decode(errors="replace")
+        yield Generation(text, tuple(tokens), finish, state=self._host, written=reply.written)
 
-    def _address(self, request: Request) -> Body:
-        """Which model, and whose part of its cache."""
-        isolation = {} if request.salt is None else self._dialect.isolation(request)
-        return {"model": self.profile.model} | isolation
-
-    def _note_logprobs(self, request: Request, reply: StreamedReply) -> None:
+    def _note_logprobs(self, reply: StreamedReply) -> None:
         """Spares `auto` further attempts that it could not judge, unless any reply has had them."""
-        if request.constraint and reply.tokens and not self._has_shown_logprobs:
+        if reply.request.constraint and reply.tokens and not self._has_shown_logprobs:
             self._has_shown_logprobs = any(reply.steps)
-            self.profile = replace(self.profile, logprobs=self._has_shown_logprobs)
+            if self.profile.logprobs != self._has_shown_logprobs:
+                self.profile = replace(self.profile, logprobs=self._has_shown_logprobs)
 
     def close(self) -> None:
         if not self._is_closed:
@@ -218,5 +189,7 @@ class RemoteEngine:
             self._bridge.close(self._connection.close)
 
 
-def _turn(message: Message) -> dict[str, str]:
-    return {"role": message.role, "content": spaced(as_text(message))}
+def _after(kept: list[Token], rest: Generation) -> Generation:
+    text = b"".join(token.data for token in kept).decode(errors="replace") + rest.text
+    written = rest.written and rest.written + len(kept)
+    return replace(rest, text=text, tokens=(*kept, *rest.tokens), written=written)

@@ -4,7 +4,11 @@ import re
 
 # Servers read these wherever they stand, and templates drop an earlier turn's <think> part.
 _MARKER = re.compile(
-    r"<(?=[|\uff5c][^\s<>]{1,40}[|\uff5c]>|(?:start|end)_of_turn>|/?think>)|\[(?=/?INST\])"
+    r"""<(?=[|\uff5c][^\s<>]{1,41}>|[^\s<>]{1,40}[|\uff5c]>
+        | /?(?:s|bos|eos|sop|think|tool_call|tool_response|seed:\w+|(?:start|end)_of_[a-z]+)>
+        | (?:SPECIAL|extra_id)_\d+> | </?SYS>>)
+    | \[(?=/?(?:INST|SYSTEM_PROMPT|THINK|AVAILABLE_TOOLS|TOOL_[A-Z]+|ARGS|CALL_ID|IMG|gMASK)\])""",
+    re.VERBOSE,
 )
 _SPACER = re.compile(r"(?<=[<\[])\u200b")
 
