@@ -27,7 +27,7 @@ from draftcast import (
     TruncatedError,
     Withdrawn,
 )
-from draftcast.engines.protocol import Drafting, Request
+from draftcast.engines.protocol import Answering, Drafting, Request
 from draftcast.messages import Message
 from tests.conftest import SMALL_MODEL
 from tests.serving import serving
@@ -91,16 +91,61 @@ def test_the_projection_follows_the_draft(generator):
         )
 
 
-def test_a_draft_that_is_begun_goes_on_from_there(generator):
+@pytest.mark.parametrize("stage", [Drafting, Answering])
+def test_a_reply_that_is_begun_goes_on_from_there(generator, stage):
     if not generator.drafter.profile.can_continue:
         pytest.skip("It cannot go on from a reply.")
-    begun = Drafting(begun=(b"Rome is in Italy. ", b"The capital of", b" France", b" is"))
+    begun = stage(begun=(b"Rome is in Italy. ", b"The capital of", b" France", b" is"))
 
     async def reply():
         request = Request((Message.of("user", CAPITAL),), begun, 4)
         return [event async for event in generator.drafter.generate(request)][-1].text
 
     assert asyncio.run(reply()).lstrip().startswith("Paris")
+
+
+def test_neutral_sampling_and_the_callers_are_both_taken(generator):
+    options = {"temperature": 1.0, "top_k": 1, "min_p": 0.1, "max_tokens": 6}
+    assert (
+        generator.generate(CAPITAL, **options).text
+        == generator.generate(CAPITAL, max_tokens=6).text
+    )
+    copying = "Repeat this: ha ha ha ha ha ha ha ha ha ha ha ha"
+    penalties = {"presence_penalty": 2.0, "frequency_penalty": 2.0, "repetition_penalty": 2.0}
+    plain, punished = (generator.generate(copying, max_tokens=20, **p) for p in ({}, penalties))
+    assert plain.text != punished.text
+
+
+def test_an_effort_does_no_harm_to_a_model_that_cannot_think(generator):
+    options = {"method": "dccd", "reasoning_effort": "low"}
+    assert generator.generate(CAPITAL, Choice("Paris"), **options, **BRIEF).value == "Paris"
+
+
+def test_each_token_lists_its_alternatives(generator):
+    first = generator.generate(CAPITAL, max_tokens=2, top_logprobs=3).tokens[0]
+    texts, logprobs = zip(*first.alternatives, strict=True)
+    assert (len(texts), texts[0]) == (3, first.data)
+    assert logprobs[0] == pytest.approx(first.logprob, abs=1e-3)
+    assert list(logprobs) == sorted(logprobs, reverse=True)
+
+
+def test_a_bounded_string_may_hold_a_quote(generator):
+    def copy(**bounds):
+        text = r'{"text": "He said \"hi\" to me"}'
+        schema = {"properties": {"text": {"type": "string", **bounds}}, "required": ["text"]}
+        options = {"draft": text, "mend": False, "max_tokens": 40}
+        return generator.generate(f"Copy this: {text}", schema, **options).value["text"]
+
+    if '"' not in copy():
+        pytest.skip("The model loses the quotes even without a bound.")
+    assert '"' in copy(maxLength=100)
+
+
+def test_a_regex_with_digits_in_a_class_and_flags(generator):
+    if "regex" in LACKS.get(generator.projector.profile.engine, ()):
+        pytest.skip("It enforces no regex.")
+    pattern = Regex(r"(?i:v)[\d.]{3}\w")
+    assert len(generator.generate("v1.2a", pattern, method="constrained", mend=False).value) == 5
 
 
 def test_a_choice_may_hold_any_text(generator):
