@@ -282,3 +282,10 @@ def test_the_tax_is_exact_or_null(generator):
     slack = 0.05 if generator.projector.profile.engine == "llama.cpp" else 0.005
     assert result.tax == pytest.approx(expected.tax, abs=slack)
     assert [t.favourite for t in result.tokens] == [t.favourite for t in expected.tokens]
+
+
+def test_labels_have_probabilities(generator):
+    result = generator.generate(CAPITAL, Choice("Paris", "Rome"), method="constrained")
+    shares = result.probabilities[""]
+    assert sum(shares.values()) == pytest.approx(1)
+    assert (set(shares), next(iter(shares))) == ({"Paris", "Rome"}, result.value)

@@ -12,6 +12,7 @@ from draftcast.engines.remote.discovery import host_at
 from draftcast.engines.remote.engine import RemoteEngine
 from draftcast.engines.remote.hosts import HOSTS
 from draftcast.messages import Message
+from tests.conftest import chances
 from tests.serving import Status, chunks, stand_in
 from tests.test_remote import ANSWER, GOOD, is_draft
 
@@ -234,7 +235,7 @@ def test_togethers_logprobs_are_numbers():
     with hosted("together", lambda _: reply) as generator:
         result = generator.generate("42?", ANSWER, method="constrained", top_logprobs=2)
     assert generator.server.bodies[0]["logprobs"] == 2
-    assert result.confidence == pytest.approx({"/n": math.exp(-0.5)})
+    assert chances(result) == pytest.approx({"/n": math.exp(-0.5)})
     assert result.tokens[1].alternatives == ((b"42", -0.5), (b"7", -3.0))
 
 

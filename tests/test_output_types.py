@@ -14,7 +14,7 @@ import pytest
 from pydantic import UUID4, BaseModel, ConfigDict, Field, NaiveDatetime
 
 from draftcast import Choice, ConstraintError, Grammar, OutputError, Regex, compile_constraint
-from draftcast.constraints import Mask
+from draftcast.constraints import InvalidValueError, Mask
 from tests.toy import generate, says
 
 
@@ -168,3 +168,15 @@ def test_a_lark_grammar_may_quote_the_gbnf_sign():
 def test_broken_constraints_name_their_cause(make, message):
     with pytest.raises(ConstraintError, match=message):
         compile_constraint(make())
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    ["(?x) a b # c (\n [ #] d", "(?ix) A B \\  D", "a(?x: b\n) d", "(?x) a b (?-x: ) d  # end"],
+)
+def test_a_verbose_regex_means_what_python_means(pattern):
+    constraint = compile_constraint(Regex(pattern))
+    assert re.fullmatch(pattern, "ab d")
+    assert constraint.parse("ab d") == "ab d"
+    with pytest.raises(InvalidValueError):
+        constraint.parse("a b d")

@@ -19,7 +19,7 @@ from draftcast import (
     TruncatedError,
     Usage,
 )
-from tests.conftest import record
+from tests.conftest import chances, record
 
 ANSWER = record(n="integer")
 
@@ -155,7 +155,7 @@ def test_vllms_tax_comes_from_scoring_the_same_ids_without_the_mask():
     assert [t.feasible_mass for t in result.tokens] == pytest.approx([0.25, 0.5, 1, 1, 0.8])
     assert [math.exp(t.logprob) for t in result.tokens] == pytest.approx([0.25, 0.4, 0.9, 1, 0.8])
     assert [t.favourite for t in result.tokens] == [b"Sure", b"4", b"2", b"}", b""]
-    assert result.confidence == pytest.approx({"/n": 0.8})
+    assert chances(result) == pytest.approx({"/n": 0.8})
 
 
 def test_vllm_is_not_called_again_unless_the_tax_is_wanted():
@@ -386,7 +386,7 @@ def test_a_choice_goes_to_ollama_as_json_and_comes_back_bare(option):
     ((_, body),) = generator.posts
     assert body["format"] == {"type": "string", "enum": ["yes", option]}
     assert (result.value, result.text, result.tax) == (option, option, None)
-    assert result.confidence == pytest.approx({"": 0.75})
+    assert chances(result) == pytest.approx({"": 0.75})
 
 
 def test_only_a_line_feed_ends_one_of_ollamas_lines():

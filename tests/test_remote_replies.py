@@ -20,7 +20,7 @@ from draftcast import (
     TruncatedError,
 )
 from draftcast.errors import RefusalError
-from tests.conftest import json_lines
+from tests.conftest import chances, json_lines
 from tests.serving import Status, chunks, stand_in
 from tests.test_hosts import answer, hosted
 from tests.test_remote import ANSWER, GOOD, generate, in_turn, is_draft, remote
@@ -123,7 +123,7 @@ def test_json_is_taken_out_of_a_fence_and_nothing_else_is_shown(pieces):
     assert (result.value, len(generator.server.bodies)) == ({"n": 42}, 1)
     assert all(isinstance(event, OutputText) for event in events)
     assert "".join(event.text for event in events) == result.text == '{"n": 42}'
-    assert result.confidence == pytest.approx({"/n": math.exp(-0.5)})
+    assert chances(result) == pytest.approx({"/n": math.exp(-0.5)})
 
 
 def test_two_fences_are_no_answer():
@@ -199,7 +199,7 @@ def test_a_thoughts_logprobs_are_not_the_answers(is_late):
         *chunks(),
     ]
     result, _ = generate(lambda _: reply, Choice("yes", "no"), "sglang")
-    assert result.confidence == pytest.approx({"": math.exp(-0.1)})
+    assert chances(result) == pytest.approx({"": math.exp(-0.1)})
 
 
 def test_alternatives_are_sorted_counted_and_never_forbidden_ones():

@@ -17,6 +17,7 @@ from draftcast.errors import (
     ModelError,
     OutputError,
     PromptTooLongError,
+    RefusalError,
     TruncatedError,
 )
 from draftcast.events import DraftText, OutputText, Withdrawn
@@ -48,6 +49,7 @@ __all__ = [
     "PromptTooLongError",
     "Prompts",
     "Quote",
+    "RefusalError",
     "Regex",
     "Result",
     "Token",

@@ -30,6 +30,7 @@ from draftcast.engines.remote.sender import Sender
 from draftcast.errors import EngineError, TruncatedError
 
 _ROOM, _LARGE_ROOM = 8192, 32768  # Tokens beyond a budget, for reasoning that a reply leaves out.
+_FOR_LABELS = 10  # Alternatives.
 _CROWDED_PAUSES = (1.0, 4.0, 16.0)  # The most seconds before each further try.
 
 
@@ -79,6 +80,8 @@ class RemoteEngine:
     def generate(self, request: Request) -> AsyncGenerator[EngineEvent, None]:
         if self._is_closed:
             raise EngineError("The engine is closed.")
+        if request.constraint and request.constraint.has_labels:  # For their probabilities.
+            request = replace(request, alternatives=max(request.alternatives, _FOR_LABELS))
         return self._bridge.relay(self._generate(request))
 
     async def _generate(self, request: Request) -> AsyncGenerator[EngineEvent, None]:
