@@ -44,13 +44,12 @@ def page(prompt: str, panels: Sequence[Panel]) -> str:
     return _PAGE.format(prompt=escape(prompt), panels=fragment(panels))
 
 
-def is_page(path: Path) -> bool:
+def is_page(path: Path, opening: str = _PAGE.partition("<body")[0]) -> bool:
     """Whether an earlier run wrote this file, so that it may be replaced."""
-    opening = _PAGE.partition("<body")[0].encode()
     if not path.is_file():
         return False
     with path.open("rb") as file:
-        return file.read(2 * len(opening)).replace(b"\r", b"").startswith(opening)
+        return file.read(2 * len(opening)).replace(b"\r", b"").startswith(opening.encode())
 
 
 def fragment(panels: Sequence[Panel]) -> str:

@@ -1,0 +1,1 @@
+"""Rows for a person to check, and the page on which they do so."""
