@@ -94,14 +94,59 @@ def test_csv_output_is_flat_and_holds_no_formula(cli, tmp_path):
     arguments = "batch", "in.csv", "-o", "out.csv", "--prompt", "{text}", "--schema", "any.json"
     assert cli(*arguments).code == 1
     header, good, empty, ragged = table(tmp_path)
-    assert header == ["id", "text", "'=x", "unread row", "a.b", "output.text", "tags", "error"]
-    assert good[2:] == ["'@y", "", "'=1+1", "-5", '["é"]', ""]
-    assert (empty[2], empty[-1]) == ("-2", "The row's `text` is empty.")
-    assert "more cells" in ragged[-1]
+    assert header[:8] == ["id", "text", "'=x", "unread row", "a.b", "output.text", "tags", "error"]
+    assert header[8:] == ["confidence", "review"]
+    assert good[2:8] == ["'@y", "", "'=1+1", "-5", '["é"]', ""]
+    assert (empty[2], *empty[7:]) == ("-2", "The row's `text` is empty.", "", "error")
+    assert "more cells" in ragged[7]
     assert cli(*arguments, "--retry-failed").code == 1
     (tmp_path / "out.csv").write_text("my edits")
     assert cli(*arguments).code == 2
     assert (tmp_path / "out.csv").read_text() == "my edits"
+
+
+def test_a_table_says_how_sure_each_row_is_and_what_to_check(cli, tmp_path):
+    value = '{"confidence": 1, "a": {"b/c": 2}, "tags": [1, 2]}'
+    save(tmp_path / "in.csv", [["review"], *[[value]] * 5])
+    (tmp_path / "any.json").write_text('{"type": "object"}')
+    arguments = "batch", "in.csv", "--prompt", "{review}", "--schema", "any.json", "-o"
+    cli(*arguments, "out.jsonl")
+    ratings = [
+        {"row_confidence": 0.987654, "review": []},
+        {"row_confidence": 0.25, "review": ["/a/b~1c", "/tags/0", "/tags/1", "/absent"]},
+        {"row_confidence": None, "review": []},
+        {"row_confidence": 0.5, "review": [], "warning": "Cut off."},
+        {"confidence": {"/confidence": 0.75, "/tags/0": 0.5}},  # From an earlier release.
+    ]
+    lines = "".join(
+        json.dumps({k: v for k, v in found.items() if k not in ratings[0]} | rating) + "\n"
+        for found, rating in zip(json_lines(tmp_path / "out.jsonl"), ratings, strict=True)
+    )
+    for name in ("out.csv", "out.xlsx"):
+        (tmp_path / f"{name}.jsonl").write_text(lines)
+        run = cli(*arguments, name)
+        assert (run.code, "2 of 5 rows to check" in run.err) == (0, True)
+    header, *rows = table(tmp_path)
+    assert header[:6] == ["id", "review", "confidence", "a.b/c", "tags", "error"]
+    assert header[6:] == ["draftcast.confidence", "draftcast.review"]
+    assert [row[6:] for row in rows] == [
+        ["0.9877", ""],
+        ["0.25", "a.b/c, tags, /absent"],
+        ["", ""],
+        ["0.5", "error"],
+        ["0.5", "not rated"],
+    ]
+    _, first, second, *_ = openpyxl.load_workbook(tmp_path / "out.xlsx").active.values
+    assert (first[6:], second[6:]) == ((0.9877, None), (0.25, "a.b/c, tags, /absent"))
+
+
+def test_a_record_follows_its_prompt_to_another_column(cli, tmp_path, asked):
+    for column in ("text", "body"):
+        save(tmp_path / "in.csv", [[column], ["a"]])
+        cli("batch", "in.csv", "-o", "out.jsonl", "--prompt", f"{{{column}}}!")
+        (found,) = json_lines(tmp_path / "out.jsonl")
+        assert (found["input"], found["template"]) == ({column: "a"}, f"{{{column}}}!")
+    assert asked == ["a!"]
 
 
 def table(tmp_path):
@@ -232,7 +277,7 @@ def test_a_cut_off_row_says_so_and_alone_runs_again_with_more_room(cli, tmp_path
         ("a l", True),
     ]
     cli(*arguments, "--max-tokens", "30")
-    assert (asked[2:], table(tmp_path)[2][2:]) == (["a longer reply"], ["a longer reply", ""])
+    assert (asked[2:], table(tmp_path)[2][2:4]) == (["a longer reply"], ["a longer reply", ""])
 
 
 def test_a_workbook_keeps_text_as_text_and_numbers_whole(cli, tmp_path):
@@ -256,7 +301,7 @@ def test_a_workbook_keeps_text_as_text_and_numbers_whole(cli, tmp_path):
     ]
     assert "".join(cell.data_type for cell in first[:10]) == "ssssssnsbs"
     assert (second[0].value, len(second[2].value)) == ("007", 32_767)
-    assert "is cut" in second[-1].value
+    assert "is cut" in second[10].value
     assert table(tmp_path)[1][7] == "12345678901234567.89"
     book.active["A2"] = "mine"
     book.save(tmp_path / "out.xlsx")

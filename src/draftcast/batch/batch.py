@@ -10,11 +10,19 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from draftcast.batch.keys import Made, RowKeys, differences, how_made
-from draftcast.batch.ledger import FORMAT_VERSION, Ledger, Record, read_records, spare_path
+from draftcast.batch.ledger import (
+    FORMAT_VERSION,
+    Entry,
+    Ledger,
+    Record,
+    read_records,
+    spare_path,
+    template_of,
+)
 from draftcast.batch.migration import migrate, old_job
 from draftcast.batch.outcome import outcome
 from draftcast.batch.plan import Plan, make_plan
-from draftcast.batch.spreadsheet import SUFFIXES, Spreadsheet
+from draftcast.batch.spreadsheet import Spreadsheet, records_path
 from draftcast.concurrency import map_in_order
 from draftcast.constraints import Constraint
 from draftcast.errors import EngineError, InputError
@@ -33,13 +41,15 @@ class Tally:
     done: int = 0
     failed: int = 0
     cut_off: int = 0
+    doubtful: int = 0  # With the failed and the cut off.
     changed: tuple[str, ...] = ()  # Settings that some of the output's records did not have.
     set_aside: int = 0  # Good records that moved to the spare file.
 
-    def count(self, is_good: bool, is_cut: bool) -> None:
+    def count(self, entry: Entry) -> None:
         self.done += 1
-        self.failed += not is_good
-        self.cut_off += is_cut
+        self.failed += not entry.is_good
+        self.cut_off += entry.is_cut
+        self.doubtful += entry.is_doubtful
 
 
 @dataclass(frozen=True)
@@ -53,9 +63,7 @@ class Batch:
 
     @property
     def records_path(self) -> Path:
-        """A spreadsheet is a view of the records, which lie beside it."""
-        is_view = self.output.suffix.lower() in SUFFIXES
-        return self.output.with_name(f"{self.output.name}.jsonl") if is_view else self.output
+        return records_path(self.output)
 
     @property
     def spare_path(self) -> Path:
@@ -91,7 +99,7 @@ class Batch:
         changed = (name for other in ledger.settings.values() for name in differences(made, other))
         tally = Tally(changed=tuple(dict.fromkeys(changed)))
         for entry in filter(None, plan.chosen):
-            tally.count(entry.is_good, entry.is_cut)
+            tally.count(entry)
         on_progress(tally)
 
         async def complete() -> None:
@@ -100,7 +108,7 @@ class Batch:
                 async for record in records:
                     entry = ledger.add(record, is_next=plan.is_in_order)
                     plan.chosen[record["row"] - 1] = entry
-                    tally.count(entry.is_good, entry.is_cut)
+                    tally.count(entry)
                     on_progress(tally)
 
         async def make(keyed: tuple[str, Row]) -> Record:
@@ -109,7 +117,8 @@ class Batch:
             if inherited := plan.inherited.get(row.number):
                 head["stands_for"] = sorted(inherited)
             found = await outcome(generator, row, self.constraint, self.options)
-            return head | {"row": row.number, "id": row.id} | found | {"input": row.data}
+            given = {"input": row.data} | template_of(row)
+            return head | {"row": row.number, "id": row.id} | found | given
 
         if tally.done < self.source.total:
             asyncio.run(complete())

@@ -1,14 +1,20 @@
-"""Records as a table: `id`, the input's columns, the value's fields, then `error`."""
+"""Records as a table: `id`, the input's columns, the value's fields, `error`, then the ratings."""
 
 from collections.abc import Iterator
 from typing import Any
 
 from draftcast.batch.ledger import Record, read_records
+from draftcast.constraints import pointer
 from draftcast.journal import Journal
+from draftcast.review.doubt import problem, row_confidence
 from draftcast.rows import ID_NAMES, column_key
 
 # Free keys could give each row columns of its own. Past this many, the value stays one JSON cell.
 _MOST_FIELDS = 500
+
+# Last, and named last, so that they move and rename none of the columns that users rely on.
+RATINGS = ("confidence", "review")
+ERROR_COLUMN = -1 - len(RATINGS)
 
 Key = tuple[str, ...]
 
@@ -24,17 +30,35 @@ def table(journal: Journal) -> Iterator[list[Any]]:
     is_flat = len(fields) <= _MOST_FIELDS
     fields = fields if is_flat else {(): None}
     taken = {"id", "error"}
-    yield [
-        "id",
-        *(_unique(key[0], "input", taken) for key in inputs),
-        *(_unique(".".join(key) or "value", "output", taken) for key in fields),
-        "error",
-    ]
+    header = ["id", *(_unique(key[0], "input", taken) for key in inputs)]
+    names = {pointer(key): _unique(".".join(key) or "value", "output", taken) for key in fields}
+    yield [*header, *names.values(), "error", *(_unique(n, "draftcast", taken) for n in RATINGS)]
     for _, record in read_records(journal):
         given = _inputs(record)
         found: dict[Key, Any] = _fields(record) if is_flat else {(): record.get("value")}
-        problem = record.get("error", record.get("warning"))
-        yield [record["id"], *map(given.get, inputs), *map(found.get, fields), problem]
+        confidence = row_confidence(record)
+        yield [
+            record["id"],
+            *map(given.get, inputs),
+            *map(found.get, fields),
+            problem(record),
+            confidence and round(confidence, 4),
+            _to_check(record, names),
+        ]
+
+
+def _to_check(record: Record, names: dict[str, str]) -> str | None:
+    """The doubtful columns, of those in `names` by pointer. Empty only if all is well."""
+    if problem(record):
+        return "error"
+    if "review" not in record:
+        return "not rated"
+
+    def column(field: str) -> str:
+        holders = (name for at, name in names.items() if f"{field}/".startswith(f"{at}/"))
+        return names.get(field) or next(holders, field or "value")
+
+    return ", ".join(dict.fromkeys(map(column, record["review"]))) or None
 
 
 def _inputs(record: Record) -> dict[Key, Any]:

@@ -12,8 +12,9 @@ from typing import Any
 
 from draftcast.batch.keys import Made, settings_id
 from draftcast.errors import InputError
-from draftcast.files import replacing
+from draftcast.files import read_bytes, replacing
 from draftcast.journal import Journal, encode_line
+from draftcast.review.doubt import is_doubtful
 from draftcast.rows import Row
 
 FORMAT_VERSION = 2
@@ -32,6 +33,7 @@ class Entry:
     serves: frozenset[str]  # The ids of the settings under which its row need not run again.
     is_good: bool
     is_cut: bool
+    is_doubtful: bool
     place: int  # Changes with the row's number, its id or any of its columns.
 
     def read(self) -> Record:
@@ -43,6 +45,16 @@ def placed(row: Row) -> Record:
     return {"row": row.number, "id": row.id, "input": row.data}
 
 
+def template_of(row: Row) -> Record:
+    """With `input` it gives the prompt, which a record then need not hold a second time."""
+    return {"template": row.template and row.template.text}
+
+
+def _moved(record: Record, row: Row) -> Record:
+    """The same prompt may now come from other columns."""
+    return record | placed(row) | (template_of(row) if "template" in record else {})
+
+
 def place_of(record: Record) -> int:
     return hash(encode_line([record["row"], record["id"], record["input"]]))
 
@@ -52,15 +64,18 @@ def depends_on_budgets(record: Record) -> bool:
     return any(record.get(name) for name in ("error", "truncated", "draft_truncated"))
 
 
+def is_records(path: Path) -> bool:
+    start = read_bytes(path, len(_OPENINGS[0]))
+    return any(opening.startswith(start) for opening in _OPENINGS)
+
+
 def read_records(journal: Journal) -> Iterator[tuple[int, Record]]:
     """With their offsets. Reading changes nothing, so a file that is not ours is safe."""
     path = journal.path
     if path.exists():
         if not path.is_file():
             raise InputError(f"{path} is not a regular file.")
-        with path.open("rb") as file:
-            start = file.read(len(_OPENINGS[0]))
-        if not any(opening.startswith(start) for opening in _OPENINGS):
+        if not is_records(path):
             raise InputError(
                 f"{path} exists, and is not the output of a batch in format {FORMAT_VERSION} or "
                 "earlier. Remove it, or name another file."
@@ -125,7 +140,7 @@ class Ledger:
             self.spare.sync()
         if rows is not None:
             pairs = zip(rows, chosen, strict=True)
-            self._rewrite(self.output, (entry.read() | placed(row) for row, entry in pairs))
+            self._rewrite(self.output, (_moved(entry.read(), row) for row, entry in pairs))
         if not unused:
             self.spare.path.unlink(missing_ok=True)
         elif len(unused) < len(self.spares):
@@ -149,5 +164,5 @@ class Ledger:
         if (name := repr((made, others, budgets))) not in self._serves:
             own = [settings_id(made, budgets=budgets)] if made else []
             self._serves[name] = frozenset([*own, *others])
-        serves = self._serves[name]
-        return Entry(journal, offset, record["key"], serves, is_good, is_cut, place_of(record))
+        key, serves, place = record["key"], self._serves[name], place_of(record)
+        return Entry(journal, offset, key, serves, is_good, is_cut, is_doubtful(record), place)

@@ -10,15 +10,21 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from draftcast.batch.columns import table
+from draftcast.batch.columns import RATINGS, table
 from draftcast.errors import InputError
 from draftcast.files import hidden_beside, replacing
 from draftcast.journal import Journal
 from draftcast.rows import cell_text
 
-SUFFIXES = (".csv", ".xlsx")
+_SUFFIXES = (".csv", ".xlsx")
 _FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r]")
 _NUMBER = re.compile(r"-\d+(?:[.,]\d+)?")
+
+
+def records_path(output: Path) -> Path:
+    """A spreadsheet is a view of the records, which lie beside it."""
+    is_view = output.suffix.lower() in _SUFFIXES
+    return output.with_name(f"{output.name}.jsonl") if is_view else output
 
 
 class Spreadsheet:
@@ -33,7 +39,7 @@ class Spreadsheet:
         if not self.path.exists() or self._is_stamped(found := self._digest()):
             return
         is_csv = not self.is_workbook and self._records.path.exists()
-        if not is_csv or found != _sha256(_csv_lines(table(self._records))):
+        if not is_csv or found not in self._csv_digests():
             raise InputError(
                 f"{self.path} exists, and this job did not write it as it now is. Move it away, "
                 "or name another file."
@@ -52,6 +58,11 @@ class Spreadsheet:
             self.claim()  # It may have been edited while the job ran.
             file.seek(0)
             self._stamp(self._digest(), _sha256(iter(partial(file.read, 1 << 20), b"")))
+
+    def _csv_digests(self) -> Iterator[str]:
+        """Of the records' table as we write it, and as releases without the ratings did."""
+        for end in (None, -len(RATINGS)):
+            yield _sha256(_csv_lines(row[:end] for row in table(self._records)))
 
     def _digest(self) -> str:
         if not self.path.is_file():

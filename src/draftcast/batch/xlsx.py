@@ -8,6 +8,7 @@ from typing import Any, BinaryIO
 from openpyxl import Workbook
 from openpyxl.cell import WriteOnlyCell
 
+from draftcast.batch.columns import ERROR_COLUMN
 from draftcast.rows import cell_text
 
 _MOST_CHARACTERS, _MOST_DIGITS = 32_767, 15  # That a cell of Excel's holds.
@@ -17,14 +18,13 @@ _ESCAPED = re.compile(r"[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A
 
 
 def write_xlsx(rows: Iterable[list[Any]], file: BinaryIO) -> None:
-    """The last column is for errors."""
     book = Workbook(write_only=True)
     sheet = book.create_sheet("Results")
     sheet.freeze_panes = "A2"
     for row in rows:
         values = [value if _is_native(value) else _escaped(cell_text(value)) for value in row]
         if any(isinstance(value, str) and _cut(value) != value for value in values):
-            values[-1] = f"{_CUT} {values[-1] or ''}".strip()
+            values[ERROR_COLUMN] = f"{_CUT} {values[ERROR_COLUMN] or ''}".strip()
         sheet.append([_text_cell(sheet, v) if isinstance(v, str) else v for v in values])
     book.save(file)
 

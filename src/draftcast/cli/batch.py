@@ -84,6 +84,8 @@ def batch(
         note(f"Note: earlier records that no row uses now are kept in {job.spare_path}.")
     if tally.cut_off and not quiet:
         note(f"Note: {tally.cut_off} of {rows.total} outputs were cut off; their rows say so.")
+    if tally.doubtful and not quiet:
+        note(f"Note: {tally.doubtful} of {rows.total} rows to check, with `draftcast review`.")
     if tally.failed:
         raise OutputError(
             f"{tally.failed} of {rows.total} rows failed; their records in {output} say why. "
