@@ -71,8 +71,7 @@ def evaluate(
             )
         series = group(store.records)
         summary = summarise(asked.task, series, asked.problems)
-        write_report(folder, summary, series)
-    return summary
+        return write_report(folder, summary, series, asked.problems)
 
 
 def _replaying(models: Generator, store: Store, stack: ExitStack) -> System:

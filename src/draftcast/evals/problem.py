@@ -23,3 +23,4 @@ class Problem:
     judge_draft: Callable[[str], bool] | None = None
     answer_field: str = ""  # Confidence is read at and below this JSON Pointer.
     group: str | None = None  # Problems of one group give each other's answers away.
+    id: Any = None  # The user's own. Without one, a row goes by its number, from 1.

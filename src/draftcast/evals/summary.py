@@ -81,6 +81,7 @@ def _figures(records: list[Record]) -> dict[str, Any]:
 
     right = [record for record in records if record["right"]]
     wrong = [record for record in records if not record["right"]]
+    cut = known("draft_truncated", [r for r in records if r.get("draft") is not None])
     fields = defaultdict(list)
     for verdicts in known("fields"):
         for name, is_right in verdicts.items():
@@ -92,6 +93,8 @@ def _figures(records: list[Record]) -> dict[str, Any]:
         "accuracy": intervals.proportion(len(right), len(records)),
         "valid": sum(known("valid")) if known("valid") else None,
         "drafted": len(known("draft")),
+        # Among the drafts whose records say: older ones do not.
+        "drafts_cut_off": {"cut_off": sum(cut), "rows": len(cut)} if cut else None,
         "right_drafts": sum(known("draft_right")),
         "right_drafts_kept": sum(known("draft_right", right)),
         "median_tax": median(known("tax")) if known("tax") else None,

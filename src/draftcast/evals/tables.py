@@ -4,6 +4,7 @@ from typing import Any
 
 from draftcast.views.tables import Table
 
+WRONG_PAGE = "wrong.html"
 _MOST_FIELDS = 40
 
 
@@ -16,13 +17,22 @@ def label(summary: dict[str, Any], system: str, method: str) -> str:
 
 def tables(summary: dict[str, Any]) -> list[Table]:
     methods = [(label(summary, m["system"], m["method"]), m) for m in summary["methods"]]
-    gold = summary["gold"]
+    gold, wrong = summary["gold"], summary.get("wrong", [])
     fields = sorted({name for _, m in methods for name in m["fields"]})
     found = [
         Table(
             f"{summary['task']}: strict accuracy. "
             f"The reference answers score {gold['right']}/{gold['rows']}.",
-            ["Method", "Right", "% (95% interval)", "Valid", "Drafted", "Median tax", "Tokens"],
+            [
+                "Method",
+                "Right",
+                "% (95% interval)",
+                "Valid",
+                "Drafted",
+                "Drafts cut off",
+                "Median tax",
+                "Tokens",
+            ],
             [
                 [
                     name,
@@ -30,6 +40,7 @@ def tables(summary: dict[str, Any]) -> list[Table]:
                     _interval(m["accuracy"], "{:.0f}", 100),
                     _or_dash(m["valid"], "{}"),
                     str(m["drafted"]),
+                    _or_dash(m["drafts_cut_off"], "{0[cut_off]}/{0[rows]}"),
                     _or_dash(m["median_tax"], "{:.2f}"),
                     f"{m['generated_tokens']:.0f}",
                 ]
@@ -75,6 +86,12 @@ def tables(summary: dict[str, Any]) -> list[Table]:
                 ]
                 for field in (fields if len(fields) <= _MOST_FIELDS else [])
             ],
+        ),
+        Table(
+            f"Wrong answers: {len(wrong)} of {sum(m['rows'] - m['right'] for _, m in methods)}. "
+            f"{WRONG_PAGE} in the run's folder has them all.",
+            ["Id", "Method", "Input", "Output", "Expected"],
+            wrong,
         ),
     ]
     return [table for table in found if table.rows]
