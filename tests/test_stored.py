@@ -10,6 +10,7 @@ import pytest
 
 from draftcast.engines.embedded.engine import EmbeddedEngine
 from tests.conftest import echo, json_lines
+from tests.reviewed import page_rows
 from tests.toy import ToyRuntime
 
 BATCH = [
@@ -89,6 +90,34 @@ def test_a_batch_of_format_2_resumes(cli, tmp_path):
     assert [found["id"] for found in json_lines(tmp_path / "out.csv.jsonl.spare")] == ["c"]
 
 
+def test_a_csv_without_ratings_is_known_by_its_records_alone(cli, tmp_path):
+    shutil.copytree(Path(__file__).parent / "stored/v2", tmp_path, dirs_exist_ok=True)
+    (tmp_path / ".out.csv.written").unlink()
+    assert cli(*BATCH, "--max-tokens", "12").code == 0
+    with (tmp_path / "out.csv").open(encoding="utf-8-sig", newline="") as file:
+        first = next(csv.DictReader(file))
+    assert (first["id"], first["confidence"], first["review"]) == ("d", "0.9959", "not rated")
+
+
+@pytest.mark.parametrize(("version", "ids"), [("v1", ["b", "a"]), ("v2", ["b", "a", "c"])])
+def test_old_records_give_a_review_page(cli, tmp_path, version, ids):
+    shutil.copytree(Path(__file__).parent / "stored" / version, tmp_path, dirs_exist_ok=True)
+    before = (tmp_path / "out.csv.jsonl").read_bytes()
+    assert "earlier release" in cli("review", "out.csv").err
+    rows = page_rows(tmp_path / "out.csv.html")
+    assert [row["id"] for row in rows] == ids
+    assert (rows[1]["value"], rows[1]["row_confidence"]) == ('{"n": 1}', 0.9959257621313261)
+    assert ["text", '{"n": 1}'] in rows[1]["passages"]
+    assert json.loads(rows[1]["labelled"]) == {"id": "a", "text": '{"n": 1}'}
+    assert all(row["labelled"] for row in rows)
+    assert "does not fit row 1" in cli("review", "out.csv", "--prompt", "{body}").err
+    assert cli("review", "out.csv", "--prompt", "Read {text}").code == 0
+    row = page_rows(tmp_path / "out.csv.html")[1]
+    assert row["passages"] == [["", 'Read {"n": 1}']]
+    assert json.loads(row["labelled"])["prompt"] == 'Read {"n": 1}'
+    assert (tmp_path / "out.csv.jsonl").read_bytes() == before
+
+
 @pytest.mark.parametrize("name", RUNS)
 def test_an_evaluation_run_opens_and_resumes(cli, tmp_path, name):
     before = json_lines(tmp_path / name / "records.jsonl")
@@ -98,6 +127,8 @@ def test_an_evaluation_run_opens_and_resumes(cli, tmp_path, name):
     assert json_lines(tmp_path / name / "records.jsonl")[:4] == before
     summary = json.loads((tmp_path / name / "summary.json").read_bytes())
     assert [(m["right"], m["rows"]) for m in summary["methods"]] == [(3, 4), (3, 4)]
+    wrong = page_rows(tmp_path / name / "wrong.html")
+    assert [row["group"] for row in wrong] == ["constrained", "dccd"]
 
 
 @pytest.mark.parametrize("name", RUNS)

@@ -1,0 +1,88 @@
+"""A job's records as the rows of a review page."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from draftcast.batch.keys import digest
+from draftcast.batch.ledger import Record, is_records, read_records
+from draftcast.conversation import read_conversation
+from draftcast.errors import InputError
+from draftcast.files import dump_json, exact_number, parse_json
+from draftcast.journal import Journal
+from draftcast.review.item import Item, Passage, passages
+from draftcast.review.labelled import labelled_row
+from draftcast.rows import ID_NAMES, Row, cell_text, column_key
+from draftcast.rows.row import PROMPT_NAMES
+from draftcast.rows.template import Template
+
+
+def read_items(path: Path, template: str | None = None) -> Iterator[Item]:
+    """`template` stands in where a record is too old to hold its own."""
+    if not is_records(path):
+        raise InputError(
+            f"{path} is not the output of `draftcast batch`, in a format that this release reads."
+        )
+    for _, record in read_records(Journal(path)):
+        text = record.get("template", template)
+        row = Row(record["row"], record["input"], template=None if text is None else Template(text))
+        try:
+            yield _item(record, row)
+        except InputError:
+            raise
+        except (LookupError, TypeError, AttributeError, ValueError) as error:
+            raise InputError(
+                f"The record of row {row.number} in {path} is damaged: {error!r}."
+            ) from error
+
+
+def _item(record: Record, row: Row) -> Item:
+    made, own_type = record.get("made", {}), _own_type(row)
+    shown, is_usable = _input(record, row)
+    folded = []
+    if "value" not in record:
+        is_text = "schema" not in own_type if own_type else made.get("constraint", "") is None
+    else:
+        is_text = record["value"] == record["text"]
+        if not is_text and record["value"] != parse_json(record["text"], exact_number):
+            folded.append(Passage("After validators and defaults", dump_json(record["value"])))
+    used = row.template.columns if row.template else PROMPT_NAMES
+    if others := [c for c in _columns(row) if column_key(c.heading) not in used and c not in shown]:
+        folded.append(Passage("Other columns", "\n".join(map(": ".join, others))))
+    return Item.of(
+        record,
+        id=cell_text(record["id"]),
+        passages=shown,
+        is_text=is_text,
+        folded=folded,
+        group=digest(own_type) if own_type else "",
+        # What was asked, and not who answered: a label outlives a change of model.
+        key=digest([record.get("key") or [record["job"], row.number], made.get("system")]),
+        labelled=dump_json(labelled_row(row, record["id"])) if is_usable else None,
+    )
+
+
+def _input(record: Record, row: Row) -> tuple[list[Passage], bool]:
+    """The prompt or else the columns, and whether the row could be asked again."""
+    try:
+        read_conversation(prompt := row.prompt(), None)
+    except InputError as error:
+        is_old = "template" not in record and isinstance(row.data, dict)
+        if is_old and row.template and "value" in record:
+            raise InputError(f"--prompt does not fit row {row.number}. {error}") from None
+        # An old row that reached the model had a template, which the user can give again.
+        return _columns(row), is_old and not row.template and "text" in record
+    return passages(prompt), True
+
+
+def _columns(row: Row) -> list[Passage]:
+    cells = row.data if isinstance(row.data, dict) else {"Unread row": row.data}
+    return [Passage(name, cell_text(cell)) for name, cell in cells.items() if name not in ID_NAMES]
+
+
+def _own_type(row: Row) -> dict[str, Any]:
+    try:
+        own: dict[str, Any] = row.request()[1]
+    except InputError:
+        return {}
+    return own
