@@ -55,7 +55,7 @@ def test_batch_writes_the_masked_value_and_records_a_validators_crash(cli, tmp_p
     assert cli("batch", "in.json", "-o", "out.csv", *SCHEMA).code == 1
     crashed, good = json_lines(tmp_path / "out.csv.jsonl")
     assert (crashed["error"], good["value"]) == ("KeyError: '9'", {"card": "****22"})
-    assert (tmp_path / "out.csv").read_text().endswith('"****22",""\n')
+    assert (tmp_path / "out.csv").read_text().rsplit(",", 2)[0].endswith('"****22",""')
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,8 @@ class OutputError(DraftcastError):
     exit_code = 1
     usage: Usage | None = None  # What the failed call cost.
 
+    draft_truncated = False
+
     def __init__(self, message: str, *, text: str = "", draft: str | None = None) -> None:
         super().__init__(message)
         self.text = text

@@ -121,8 +121,6 @@ class Record:
             "confidence": self.confidence,
             "row_confidence": self.row_confidence,
             "review": list(self.review),
-            "probabilities": self.probabilities,
-            "sources": self.sources,
             "truncated": self.truncated,
             "draft_truncated": self.draft_truncated,
             "interventions": [{"kind": i.kind, "detail": i.detail} for i in self.interventions],

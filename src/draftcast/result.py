@@ -26,6 +26,8 @@ class Result(Record, Generic[T_co]):
         return {
             "value": self._data(self.value, number),
             **self._details(),
+            "probabilities": self.probabilities,
+            "sources": self.sources,
             "agreement": self.agreement,
             "candidates": [candidate.to_dict(number) for candidate in self.candidates],
             "usage": asdict(self.usage),

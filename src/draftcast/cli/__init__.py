@@ -11,6 +11,7 @@ from draftcast.cli.check import check
 from draftcast.cli.evaluate import evaluate
 from draftcast.cli.explain import explain
 from draftcast.cli.generate import generate
+from draftcast.cli.review import review
 from draftcast.cli.serve import serve
 from draftcast.cli.terminal import note
 from draftcast.cli.tune import tune
@@ -25,7 +26,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (generate, batch, tune, check, explain, serve):
+for command in (generate, batch, review, tune, check, explain, serve):
     app.command()(command)
 app.command("eval")(evaluate)
 

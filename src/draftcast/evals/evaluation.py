@@ -12,7 +12,7 @@ from draftcast.errors import InputError
 from draftcast.evals.answering import System, missing, run
 from draftcast.evals.methods import Contender
 from draftcast.evals.problem import Problem
-from draftcast.evals.replay import ReplayingEngine
+from draftcast.evals.replay import replaying, run_name
 from draftcast.evals.report import write_report
 from draftcast.evals.setup import settle_setup
 from draftcast.evals.store import Store, open_store
@@ -75,13 +75,11 @@ def evaluate(
 
 
 def _replaying(models: Generator, store: Store, stack: ExitStack) -> System:
-    engines = [
-        ReplayingEngine(engine, store.recordings)
-        for engine in dict.fromkeys([models.drafter, models.projector])
-    ]
+    generator = stack.enter_context(replaying(models, store.recordings))
+    engines = list(dict.fromkeys([generator.drafter, generator.projector]))
     sizes = [engine.profile.parameters or 0 for engine in engines]
     return System(
-        " + ".join(engine.name for engine in engines),
+        " + ".join(run_name(engine) for engine in engines),
         sum(sizes) if all(sizes) else None,
-        stack.enter_context(Generator(engines[0], projector=engines[-1])),
+        generator,
     )

@@ -83,6 +83,7 @@ async def answer(
             "error": str(error),
             "text": error.text,
             "draft": error.draft,
+            "draft_truncated": error.draft_truncated,
             "usage": asdict(error.usage or Usage()),
         }
         return _with_draft({"valid": False, "right": False} | failure, method, problem)

@@ -116,6 +116,12 @@ def _token(packed: Any) -> Token:
     )
 
 
+def run_name(engine: Engine) -> str:
+    """One model gives other answers on another engine."""
+    profile = engine.profile
+    return profile.model + f" on {profile.engine}" * (profile.engine != "llama.cpp")
+
+
 def replaying(models: Generator, recordings: Recordings) -> Generator:
     engines = [
         ReplayingEngine(engine, recordings)
@@ -127,9 +133,7 @@ def replaying(models: Generator, recordings: Recordings) -> Generator:
 class ReplayingEngine:
     def __init__(self, engine: Engine, recordings: Recordings) -> None:
         self._engine, self._recordings = engine, recordings
-        profile = self.profile = engine.profile
-        # One model gives other answers on another engine.
-        self.name = profile.model + (f" on {profile.engine}" * (profile.engine != "llama.cpp"))
+        self.profile = engine.profile
 
     async def generate(self, request: Request) -> AsyncGenerator[EngineEvent, None]:
         key = self._key(request)
@@ -148,7 +152,7 @@ class ReplayingEngine:
     def _key(self, request: Request) -> str:
         stage, sampling = request.stage, request.sampling
         parts: list[object] = [
-            self.name,
+            run_name(self),
             [(message.role, as_text(message)) for message in request.messages],
             [stage.constraint.grammar, stage.mend and _MENDING, stage.close_at_limit]
             if isinstance(stage, Projecting)

@@ -154,7 +154,7 @@ class Output:
         found: dict[str, float] = defaultdict(float)
         for label, share in sorted(shares.items(), key=lambda item: -item[1]):
             found[json.loads(label) if self._scanner and label[0] == '"' else label] += share
-        return dict(found)
+        return {label: float(f"{share:.8g}") for label, share in found.items()}
 
 
 def chance(token: Token) -> float:

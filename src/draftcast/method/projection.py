@@ -58,12 +58,14 @@ class Projection:
         candidate = self.candidate
         if candidate.error is None:
             return candidate
-        if candidate.truncated or self.is_refused:
-            kind = TruncatedError if candidate.truncated else OverrideError
-            raise kind(candidate.error, text=candidate.text, draft=candidate.draft)
-        tries = f" in {len(self.complaints) + 1} attempts" if self.complaints else ""
-        message = f"The model gave no valid output{tries}: {candidate.error}"
-        raise OutputError(message, text=candidate.text, draft=candidate.draft)
+        message = candidate.error
+        kind: type[OutputError] = TruncatedError if candidate.truncated else OverrideError
+        if not candidate.truncated and not self.is_refused:
+            tries = f" in {len(self.complaints) + 1} attempts" if self.complaints else ""
+            kind, message = OutputError, f"The model gave no valid output{tries}: {message}"
+        error = kind(message, text=candidate.text, draft=candidate.draft)
+        error.draft_truncated = candidate.draft_truncated
+        raise error
 
 
 async def project(task: Task, draft: Draft, run: Run, gate: Gate | None = None) -> Projection:

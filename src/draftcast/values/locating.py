@@ -11,7 +11,7 @@ from functools import cache, cached_property
 from itertools import islice, pairwise
 from typing import Any
 
-from draftcast.values.numbers import written_numbers
+from draftcast.values.numbers import in_words, written_numbers
 from draftcast.values.source import Source
 from draftcast.values.words import letters
 
@@ -19,6 +19,7 @@ Extent = tuple[int, int]
 
 _LANGUAGES = "en de fr es it nl pt da sv nb fi pl cs ro hu ru uk el tr id ar he fa hi th"
 _COMPARED = 32  # Places where one value stands.
+_MOST_IN_WORDS = 100
 _BEFORE = 40  # Characters before a value in which its name may stand.
 _PIECE = re.compile(r"\d+|[^\W\d_]+")
 _PIECES_IN_A_DATE = 6
@@ -35,6 +36,7 @@ class Locator:
 
     def __init__(self, text: str) -> None:
         self._text, self._source = text, Source(text)
+        self._words: dict[int, list[Extent]] = {}
 
     def locate(self, value: Any, name: str = "", after: int = 0) -> Extent | None:
         """Of several places: one that `name` leads up to, or else the next from `after` on."""
@@ -51,8 +53,20 @@ class Locator:
         if isinstance(value, bool) or not isinstance(value, str | int | float | Decimal):
             return []
         if not isinstance(value, str):
-            return _around(self._numbers.get(Decimal(str(value)), []), after)
+            number = Decimal(str(value))
+            return _around(self._numbers.get(number) or self._in_words(number), after)
         return self._spelt(value, after) or _around(self._converted(value), after)
+
+    def _in_words(self, number: Decimal) -> list[Extent]:
+        if not 0 <= number <= _MOST_IN_WORDS or number % 1:
+            return []
+        if (whole := int(number)) not in self._words:
+            self._words[whole] = self._find_words(whole, True) or self._find_words(whole, False)
+        return self._words[whole]
+
+    def _find_words(self, number: int, is_english: bool) -> list[Extent]:
+        words = in_words(number, is_english=is_english)
+        return sorted({place for word in words for place in self._source.loose_spans(word, 0)})
 
     def _spelt(self, value: str, after: int) -> list[Extent]:
         for find in (self._source.exact_spans, self._source.loose_spans):

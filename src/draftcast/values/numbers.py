@@ -7,9 +7,11 @@ from contextlib import suppress
 from decimal import Decimal
 from functools import cache, lru_cache
 
+from unicode_rbnf import RbnfEngine
+
 # One locale for each way of marking groups and decimals.
 _MARKINGS = ("en", "de", "fr", "de_CH", "en_IN")
-LANGUAGES = ("en", "de", "fr", "es", "it", "nl", "pt", "da", "pl", "ru", "tr", "id", "zh", "ja")
+_LANGUAGES = ("en", "de", "fr", "es", "it", "nl", "pt", "da", "pl", "ru", "tr", "id", "zh", "ja")
 _BLANKS = " _\u00a0\u2009\u202f"
 _ONE_MARK = str.maketrans("\u2019\u066c\u066b" + _BLANKS, "',." + "\u202f" * len(_BLANKS))
 _DIGITS = r"\d+(?:[.,'\u2019\u066b\u066c]\d+)*"
@@ -95,6 +97,19 @@ def written_numbers(text: str) -> Iterator[tuple[int, int, list[Decimal]]]:
             yield sign.start(), end + is_closed, [-number for number in meanings]
 
 
+@cache
+def in_words(number: int, *, is_english: bool) -> list[str]:
+    """In English, or in the other languages. Their short words are too often English ones."""
+    if is_english:
+        return [_speller("en").format_number(number).text]
+    spelt = (_speller(language).format_number(number) for language in _LANGUAGES[1:])
+    words = dict.fromkeys(word for each in spelt for word in each.text_by_ruleset.values())
+    return [word for word in words if len(word) > 3 or not word.isascii()]
+
+
+_speller = cache(RbnfEngine.for_language)
+
+
 def _scale(word: str) -> int | None:
     return _scales().get(word.casefold())
 
@@ -110,7 +125,7 @@ def _scales() -> dict[str, int]:
     from babel import Locale
 
     scales = {"k": 10**3, "m": 10**6, "bn": 10**9}
-    for language in LANGUAGES:
+    for language in _LANGUAGES:
         for forms in Locale(language).compact_decimal_formats.values():
             for size, form in (pair for plural in forms.values() for pair in plural.items()):
                 if (word := re.fullmatch(r"0\s?([^\W\d]+)\W*", form.pattern)) and (
