@@ -1,6 +1,7 @@
 """What a stream yields before its `Result`. Text never ends inside a character."""
 
 from dataclasses import dataclass
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -17,10 +18,17 @@ class OutputText:
 
 
 @dataclass(frozen=True)
+class PartialValue(OutputText):
+    """Output text that has changed a JSON value. No validator has seen that value yet."""
+
+    value: Any  # All of it so far, as JSON data. Its last string may be unfinished.
+
+
+@dataclass(frozen=True)
 class Withdrawn:
-    """Discard all the output text so far."""
+    """Discard all the output text so far, and its value."""
 
     reason: str
 
 
-Event = DraftText | OutputText | Withdrawn
+Event = DraftText | OutputText | PartialValue | Withdrawn

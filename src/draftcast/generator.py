@@ -71,14 +71,15 @@ class Generator:
     async def astream(
         self, prompt: Prompt, output_type: object = None, **options: Unpack[Options]
     ) -> AsyncGenerator[Event | Result[Any], None]:
-        """Draft text, provisional output text, and last the `Result`. All calls collect this."""
+        """Draft text, the provisional output, and last the `Result`. All calls collect this."""
         self._check_open()
         options = read_options(options)
         messages = read_conversation(prompt, options["system"])
         constraint = await _compile(output_type)
         events: asyncio.Queue[Event | None] = asyncio.Queue()
         emit, is_alone = events.put_nowait, not self._runs
-        run = Run(self.drafter, self.projector, options, emit, Preview(emit), is_alone)
+        preview = Preview(emit, is_json=bool(constraint and constraint.is_json))
+        run = Run(self.drafter, self.projector, options, emit, preview, is_alone)
         self._runs.add(run)
         task = asyncio.create_task(call(messages, constraint, run))
         task.add_done_callback(lambda _: events.put_nowait(None))
