@@ -16,9 +16,12 @@ from draftcast import (
     OutputError,
     OutputText,
     PromptTooLongError,
+    Regex,
     Result,
     Withdrawn,
 )
+from draftcast.events import PartialValue
+from draftcast.method.preview import Preview
 from tests.conftest import record
 from tests.test_method import Film, dice
 from tests.test_scheduler import Endless
@@ -26,6 +29,8 @@ from tests.toy import running, says, turns
 
 TEXT = "crème 🍮 天气"
 COPY = turns(TEXT, json.dumps({"s": TEXT}, ensure_ascii=False))
+QUESTION = {"role": "user", "content": "Q"}
+CALL = {"id": "1", "function": {"name": "f", "arguments": "{}"}}
 
 
 def echo(prompt, reply, vocabulary):
@@ -48,10 +53,51 @@ def test_a_stream_is_draft_then_output_then_result_in_whole_characters():
     with running(COPY) as generator:
         events = list(generator.stream("?", record(s="string"), method="dccd"))
     types = list(dict.fromkeys(map(type, events)))
-    assert types == [DraftText, OutputText, Result]
+    assert types == [DraftText, PartialValue, OutputText, Result]
     assert [event.text for event in events if isinstance(event, DraftText)] == list(TEXT)
     assert shown(events)[-1] == events[-1].text
     assert events[-1].value == {"s": TEXT}
+
+
+def partial_values(events):
+    return [event.value for event in events if isinstance(event, PartialValue)]
+
+
+def test_partial_values_grow_and_hold_no_half_number_label_or_escape():
+    schema = record(s="string", n="integer", kind={"enum": ["ab"]}, more={"type": "array"})
+    with running(says(r'{"s": "abcd\né", "n": 123, "kind": "ab", "more": [true]}')) as generator:
+        events = list(generator.stream("?", schema, method="constrained", mend=False))
+    values = partial_values(events)
+    assert values[0] == {}
+    assert [value["s"] for value in values if list(value) == ["s"]] == ["abcd", "abcd\n", "abcd\né"]
+    assert {value.get("n") for value in values} == {None, 123}
+    assert {value.get("kind") for value in values} == {None, "ab"}
+    assert values[-1] == events[-1].value
+
+
+def test_a_withdrawn_value_starts_again():
+    with running(turns('{"length": 7}', '{"length": 8}')) as generator:
+        events = list(generator.stream("?", Film, method="constrained"))
+    assert partial_values(events) == [{}, {"length": 7}, {}, {"length": 8}]
+
+
+def test_only_json_has_partial_values():
+    with running(says("[1]")) as generator:
+        for output_type in (None, Regex(".+")):
+            events = list(generator.stream("?", output_type, method="constrained"))
+            assert (shown(events)[-1], partial_values(events)) == ("[1]", [])
+
+
+def test_the_partial_values_of_a_long_output_take_linear_work():
+    text, events = json.dumps(["x" * 20] * 4000), []
+    preview = Preview(events.append, is_json=True)
+    for end in range(4, len(text) + 4, 4):
+        preview.follow(text[:end])
+    preview.show(text, "it is the result")
+    assert "".join(event.text for event in events) == text
+    sizes = [len(value) for value in partial_values(events)]
+    assert partial_values(events)[-1] == json.loads(text)
+    assert sum(sizes) < 300 * 4000
 
 
 def test_a_draft_cut_inside_a_character_drops_the_half():
@@ -149,13 +195,40 @@ def test_chat_messages():
 
 
 @pytest.mark.parametrize(
+    ("role", "seen"), [("assistant", b"Q\n\nYour reply so far:\n[1,\n"), ("system", b"Q\n\n[1,<")]
+)
+def test_what_follows_the_users_turn_joins_it_and_the_value_is_whole(role, seen):
+    with running(says("[1, 2]")) as generator:
+        messages = [QUESTION, {"role": role, "content": "[1,"}]
+        assert generator.generate(messages, list[int], method="constrained").text == "[1, 2]"
+        assert seen in generator.runtime.text(generator.runtime.prompts[0])
+
+
+@pytest.mark.parametrize(
+    ("messages", "reply"),
+    [
+        ([QUESTION, {"role": "assistant", "content": "Once"}], b"Once"),
+        ([QUESTION, {"role": "assistant", "content": None}], b""),
+        ([{"role": "system", "content": "Q"}], b""),
+    ],
+)
+def test_free_text_takes_a_begun_reply_an_empty_one_and_a_lone_instruction(messages, reply):
+    with running(says("")) as generator:
+        generator.generate(messages)
+        fed = [token for feeds in generator.runtime.passes for f in feeds for token in f.tokens]
+        assert generator.runtime.text(fed).startswith(b"<|user|>Q<|end|><|assistant|>" + reply)
+
+
+@pytest.mark.parametrize(
     ("prompt", "options", "message"),
     [
         (" ", {}, "empty"),
         (None, {}, "string"),
         ("\ud800", {}, "Unicode"),
         (["text"], {}, "role"),
-        ([{"role": "assistant", "content": "a"}], {}, "last message"),
+        ([{"role": "assistant", "content": "a"}], {}, "ask nothing"),
+        ([QUESTION, {"role": "assistant", "tool_calls": [CALL]}], {}, "Add their results"),
+        ([{"role": "system", "content": " "}], {}, "ask nothing"),
         ([{"role": "user", "content": [{"type": "image_url"}]}], {}, "text"),
         ("?", {"max_token": 5}, "There is no option `max_token`"),
         ("?", {"max_tokens": 0}, "`max_tokens`"),

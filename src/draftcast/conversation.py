@@ -28,15 +28,30 @@ def read_conversation(prompt: Prompt, system: str | None) -> Messages:
         else:
             turns.append((message.role, list(message.parts)))
         previous = given["role"]
-    messages = tuple(Message(role, tuple(parts)) for role, parts in turns)
-    if messages[-1].role != "user":
-        raise InputError("The last message must be the user's, or a tool's result.")
-    if all(isinstance(part, Text) and not part.text.strip() for part in messages[-1].parts):
-        raise InputError("The prompt is empty.")
+    messages = _answerable([Message(role, tuple(parts)) for role, parts in turns])
     messages = with_system(messages, before=system or "")
     for part in (part for message in messages for part in message.parts):
         check_unicode(part.text if isinstance(part, Text) else part.text + part.name, "prompt")
     return messages
+
+
+def _answerable(messages: list[Message]) -> Messages:
+    """One turn is the user's. A last turn of the assistant's is text, for the model to go on."""
+    last = messages[-1]
+    if any(isinstance(part, Call) for part in last.parts):
+        raise InputError("The last message calls tools. Add their results after it.")
+    if last.role != "user" and not last.text.strip():
+        messages.pop()
+    roles = [message.role for message in messages]
+    if "user" not in roles:
+        if "system" not in roles:
+            raise InputError("The messages ask nothing. Add one of the user's.")
+        # Few models answer without a user's turn, and the instruction is the request.
+        at = len(roles) - 1 - roles[::-1].index("system")
+        messages[at] = Message("user", messages[at].parts)
+    if all(isinstance(part, Text) and not part.text.strip() for part in messages[-1].parts):
+        raise InputError("The prompt is empty.")
+    return tuple(messages)
 
 
 def _read_message(message: object, number: int, called: dict[str, str]) -> Message:
@@ -55,6 +70,8 @@ def _read_message(message: object, number: int, called: dict[str, str]) -> Messa
     ):
         made = [_read_call(call, number, called) for call in calls]
         return Message("assistant", (Text(content or ""), *made))
+    if role == "assistant" and content is None:  # As in a reply that was cut off.
+        content = ""
     if not isinstance(content, str) or calls or message.get("function_call"):
         raise InputError(f"Message {number} must have text as its content, and nothing else.")
     if role == "tool":

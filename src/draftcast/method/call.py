@@ -7,7 +7,7 @@ from typing import Any
 from draftcast.constraints import Constraint
 from draftcast.engines.protocol import Engine
 from draftcast.errors import InputError
-from draftcast.messages import Messages
+from draftcast.messages import Message, Messages, Text
 from draftcast.method.free import answer_freely
 from draftcast.method.plan import make_plan
 from draftcast.method.run import Run
@@ -18,6 +18,8 @@ from draftcast.method.tool_task import make_task
 from draftcast.options import Options
 from draftcast.result import Result
 from draftcast.similarity import DEFAULT_EMBEDDER, load_embedder
+
+_BEGUN = "Your reply so far:\n{}\n\nGo on from that, and give the whole answer."
 
 
 async def call(messages: Messages, constraint: Constraint[Any] | None, run: Run) -> Result[Any]:
@@ -31,7 +33,7 @@ async def call(messages: Messages, constraint: Constraint[Any] | None, run: Run)
             else messages
         )
         return await best_of(options["k"], options["select"], partial(answer_freely, shown), run)
-    make = partial(make_task, messages, constraint, options)
+    make = partial(make_task, _ending_with_user(messages), constraint, options)
     task = await asyncio.to_thread(make) if options["examples"] else make()
     return await solve(task, make_plan(task, run), run)
 
@@ -53,6 +55,19 @@ async def check(projector: Engine, constraint: Constraint[Any] | None, options: 
     if options["on_limit"] == "close" and not profile.can_close:
         raise InputError(f"on_limit='close' needs a local projector, not {profile.engine}.")
     await projector.prepare(constraint)
+
+
+def _ending_with_user(messages: Messages) -> Messages:
+    """The stages read the request in the last turn, so what follows the user's joins it.
+
+    A begun reply is shown, not continued: the rest of a value would be no value.
+    """
+    at = max(at for at, message in enumerate(messages) if message.role == "user")
+    later = [
+        Text(_BEGUN.format(message.text) if message.role == "assistant" else message.text)
+        for message in messages[at + 1 :]
+    ]
+    return (*messages[:at], Message("user", (*messages[at].parts, *later)))
 
 
 async def _pool(constraint: Constraint[Any] | None, options: Options) -> Pool:
