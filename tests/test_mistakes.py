@@ -31,9 +31,8 @@ def test_all_the_bad_fields_of_a_request_come_at_once(url):
         url,
         messages=[{"role": "robot"}, {"content": [1]}],
         temperature=3,
-        top_k=5,
+        logit_bias={"1": 5},
         max_token=5,
-        max_tokens=9000,
         n=9,
         stop=4,
         draftcast={"method": "magic", "draft_tokens": 0, "projector": "x"},
@@ -46,13 +45,12 @@ def test_all_the_bad_fields_of_a_request_come_at_once(url):
         "`draftcast.projector`: this server does not know it. The names are: "
         + ", ".join(ServedOptions.model_fields)
         + ". ",
+        "`stop`: it should be a valid string, or a valid list. ",
+        "`logit_bias`: this server cannot honour it; leave it out, or send {}. ",
         "`messages.0.role`: it should be 'system', 'developer', 'user', 'assistant' or 'tool'. ",
         "`messages.1.role`: it is required. ",
         "`messages.1.content.0`: it should be a valid dictionary. ",
-        "`stop`: it should be a valid string, or a valid list. ",
-        "`top_k`: this server cannot honour it; leave it out, or send 0, or send -1. ",
         "`max_token`: this server does not know it. Did you mean `max_tokens`? ",
-        "`max_tokens`: a token budget may be 8192 at most (the server's --max-budget). ",
         "`n`: `n` times `k` may be 8 at most (the server's --max-k).",
     ]
 
@@ -61,8 +59,9 @@ def test_a_limit_names_the_field_and_the_flag(url):
     body = {"input": "1", "draftcast": {"k": 9}}
     assert httpx2.post(f"{url}/responses", json=body).status_code == 200
     text = {"format": {"type": "json_object"}}
-    error = refused(url, "responses", **body, text=text, max_output_tokens=9000)
-    assert error["param"] == "max_output_tokens"
+    body["draftcast"]["draft_tokens"] = 9000
+    error = refused(url, "responses", **body, text=text)
+    assert error["param"] == "draftcast.draft_tokens"
     for part in ("--max-budget", "`draftcast.k`", "--max-k"):
         assert part in error["message"]
 
@@ -84,7 +83,7 @@ def test_broken_json_and_a_wrong_route_say_what_is_right(url):
     headers = {"content-type": "application/json"}
     reply = httpx2.post(f"{url}/responses", content='{"input": }', headers=headers)
     assert "At character 10: Expecting value" in reply.text
-    assert "/v1/chat/completions" in httpx2.post(f"{url}/completions", json={}).text
+    assert "/v1/chat/completions" in httpx2.post(f"{url}/embeddings", json={}).text
 
 
 def test_allowed_tools_are_looked_up_not_searched_for():

@@ -18,10 +18,10 @@ from openai.types.chat import ChatCompletionChunk
 from pydantic import BaseModel
 
 from draftcast import compile_constraint
+from draftcast.server.answers import Answer as Choice
+from draftcast.server.answers import Piece
 from draftcast.server.chat import ChatRequest, ChatWire
 from draftcast.server.limits import Limits
-from draftcast.server.work import Answer as Choice
-from draftcast.server.work import Piece
 from draftcast.usage import Usage
 from tests.conftest import echo, eventually, record
 from tests.serving import chunks, serving, stand_in
@@ -109,8 +109,10 @@ def test_a_stream_joins_to_the_same_reply(worker, k):
 @pytest.mark.parametrize("has_pieces", [False, True])
 def test_choices_may_be_ready_in_any_order(order, has_pieces):
     wire = ChatWire(ChatRequest(messages=user(), n=3), "m")
-    events = [e for i in order if has_pieces for e in wire.piece(Piece(i, "No. ", is_draft=False))]
-    events += [e for i in order for e in wire.answer(Choice(i, f"No. {i}", None, Usage()))]
+    events = [e for i in order if has_pieces for e in wire.piece(Piece(i, "No. ", "content"))]
+    for i in order:
+        events += wire.piece(Piece(i, str(i) if has_pieces else f"No. {i}", "content"))
+        events += wire.answer(Choice(i, f"No. {i}", None, Usage()))
     state = ChatCompletionStreamState()
     for event in events:
         state.handle_chunk(ChatCompletionChunk(**event))
@@ -235,12 +237,13 @@ def test_seeds_repeat_and_choices_differ():
 @pytest.mark.parametrize(
     ("fields", "message"),
     [
-        ({"frequency_penalty": 0.5}, "frequency_penalty"),
-        ({"logprobs": True}, "logprobs"),
+        ({"frequency_penalty": 2.5}, "frequency_penalty"),
+        ({"logit_bias": {"1": 5}}, "logit_bias"),
+        ({"chat_template_kwargs": {"a": ["\ud800"]}}, "chat_template_kwargs"),
         ({"guided_json": {}}, "guided_json"),
         ({"draftcast": {"projector": "other"}}, "draftcast.projector"),
         ({"draftcast": {"k": 5}, "n": 2, "response_format": {"type": "json_object"}}, "8 at most"),
-        ({"max_tokens": 10_000}, "8192 at most"),
+        ({"draftcast": {"draft_tokens": 10_000}}, "8192 at most"),
         ({"response_format": schema({"$ref": "file:///no/such.json"})}, "ref"),
         ({"response_format": schema({"enum": []}), "stream": True}, "No value"),
         ({"response_format": {"type": "json_schema"}}, "json_schema"),
@@ -259,7 +262,7 @@ def test_what_cannot_be_honoured_is_a_400(parrot, fields, message):
     assert message in reply.json()["error"]["message"]
 
 
-def test_neutral_values_are_accepted_and_stored_state_is_not(parrot):
+def test_neutral_values_are_accepted_and_a_stored_conversation_is_not(parrot):
     assert chat(parrot, "a", frequency_penalty=0, logprobs=False, top_p=1, user="u").choices
     with pytest.raises(openai.BadRequestError, match="previous_response_id"):
         parrot.responses.create(model="m", input="a", previous_response_id="resp_1")

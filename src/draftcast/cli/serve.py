@@ -34,6 +34,9 @@ def serve(
     max_k: Annotated[int, Option(min=1, help="The most for n times k.")] = _LIMITS.candidates,
     max_budget: Annotated[int, Option(min=1, help="The most for a token budget.")] = _LIMITS.tokens,
     max_queue: Annotated[int, Option(min=1, help="Requests running or waiting.")] = _LIMITS.queue,
+    max_stored: Annotated[
+        int, Option(min=0, help="Characters of replies kept for clients that refer to them.")
+    ] = _LIMITS.stored,
     grace: Annotated[
         int, Option(min=0, max=86_400, help="Seconds for requests to finish, after SIGTERM.")
     ] = _LIMITS.grace,
@@ -42,7 +45,7 @@ def serve(
         Option("--share-cache", help="Clients trust one another: reuse any cached prefix."),
     ] = False,
 ) -> None:
-    """Serve the OpenAI API. The method's options are the defaults for requests."""
+    """Serve OpenAI's and Anthropic's APIs. The method's options are the defaults for requests."""
     from draftcast.server.app import create_app
     from draftcast.server.guard import is_loopback
     from draftcast.server.stopping import Server
@@ -66,7 +69,7 @@ def serve(
         ) from error
     hosts = [name.lower() for name in allow_host or []] if is_loopback(host) else None
     with listener, Generator(**models) as generator:
-        limits = Limits(max_body, max_k, max_budget, max_queue, grace, share_cache)
+        limits = Limits(max_body, max_k, max_budget, max_queue, grace, share_cache, max_stored)
         app = create_app(generator, options, limits, api_key=key, hosts=hosts)
         server = Server(app, grace)
         # uvicorn drains and then raises the signal again, which would skip closing the models.

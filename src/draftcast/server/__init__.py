@@ -1,1 +1,1 @@
-"""An OpenAI-compatible server over a `Generator`; `app.create_app` builds it."""
+"""OpenAI's and Anthropic's APIs over a `Generator`; `app.create_app` builds it."""

@@ -1,4 +1,4 @@
-"""The request fields that both APIs share."""
+"""The request fields that the APIs share."""
 
 import json
 from itertools import islice
@@ -8,7 +8,9 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, create_model,
 
 from draftcast.constraints import Choice, Grammar, Regex
 from draftcast.declaring import declarations
+from draftcast.engines.protocol import Effort
 from draftcast.errors import InputError
+from draftcast.files import check_unicode
 from draftcast.options import CacheSalt, Options
 from draftcast.tools import Tools
 
@@ -16,7 +18,17 @@ T = TypeVar("T")
 Json = dict[str, Any]
 Items = Annotated[list[T], Field(fail_fast=True)]  # An error for each item could fill memory.
 _MOST_UNKNOWN = 100
+_LEAST_TOP_P = 1e-6  # Less leaves only the likeliest token, and hosts refuse a 0.
 Count = Annotated[int, Field(ge=1)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Penalty = Annotated[float, Field(ge=-2, le=2)]
+Alternatives = Annotated[int, Field(ge=0, le=20)]
+Stop = Annotated[str, Field(min_length=1, max_length=256)]
+Stops = Annotated[list[Stop], Field(max_length=16)]
+AnyEffort = Annotated[
+    Literal[Effort, "max"], AfterValidator(lambda name: "xhigh" if name == "max" else name)
+]
+ToolChoice = Literal["auto", "required", "none"] | Json
 
 
 def only(*neutral: object) -> AfterValidator:
@@ -56,7 +68,10 @@ _SERVED: Any = {
     for name, declared in declarations(Options).items()
     if declared.option.is_served
 }
-ServedOptions: Any = create_model("ServedOptions", __base__=Strict, **_SERVED)
+_PARTIAL = Field(None, description="Stream structured output as it is written, not once valid.")
+ServedOptions: Any = create_model(
+    "ServedOptions", __base__=Strict, **_SERVED, partial=(bool | None, _PARTIAL)
+)
 
 
 class SchemaFormat(Strict):
@@ -91,23 +106,32 @@ class StructuredOutputs(Strict):
         ]
 
 
+def _spellable(variables: Json) -> Json:
+    check_unicode(json.dumps(variables, ensure_ascii=False), "object")
+    return variables
+
+
 class Common(Strict):
+    """A field with the name of one of the library's options sets that option."""
+
     model: str | None = Field(
         None, description="Any name: there is one model, and replies name it."
     )
     stream: bool | None = None
     temperature: Annotated[float, Field(ge=0, le=2)] | None = None
-    top_p: Annotated[float, Field(gt=0, le=1)] | None = None
+    top_p: Share | None = None
+    top_k: Annotated[int, Field(ge=-1), AfterValidator(lambda k: max(k, 0))] | None = None
+    min_p: Share | None = None
+    presence_penalty: Penalty | None = None
+    frequency_penalty: Penalty | None = None
+    repetition_penalty: Annotated[float, Field(gt=0, le=10)] | None = None
     seed: int | None = None
-    tools: Items[Json] | None = None
-    tool_choice: Literal["auto", "required", "none"] | Json | None = None
-    parallel_tool_calls: bool | None = None
+    chat_template_kwargs: Annotated[Json, AfterValidator(_spellable)] | None = None
     structured_outputs: StructuredOutputs | None = None
     draftcast: ServedOptions | None = None
     cache_salt: CacheSalt | None = Field(
         None, description="A secret. Requests that have the same one share any cached prefix."
     )
-    top_logprobs: Annotated[int | None, only(0)] = None
     # These say nothing about the answer.
     user: str | None = None
     metadata: Json | None = None
@@ -116,23 +140,52 @@ class Common(Strict):
     safety_identifier: str | None = None
     prompt_cache_key: str | None = None
     prompt_cache_retention: str | None = None
+    prompt_cache_options: Json | None = None
 
-    def constraint(self, response_format: object) -> object:
+    @property
+    def is_partial(self) -> bool:
+        return bool(self.stream and self.draftcast and self.draftcast.partial)
+
+    def options(self, **own: object) -> Json:
+        """Those that the request sets. `own` are the ones that each API spells in its own way."""
+        given = [*own.items(), *((name, getattr(self, name)) for name in Common.model_fields)]
+        given += self.draftcast or ()
+        found = {n: value for n, value in given if value is not None and n in declarations(Options)}
+        is_greedy = self.top_p is not None and self.top_p < _LEAST_TOP_P
+        return found | {"top_p": 1.0, "temperature": 0.0} if is_greedy else found
+
+    def response_type(self, response_format: object) -> object:
         extended = self.structured_outputs.output_types() if self.structured_outputs else []
         given = [each for each in (response_format, *extended) if each is not None]
         if len(given) > 1:
             raise InputError(
                 "Give one constraint: a response format, or one key of `structured_outputs`."
             )
-        response = given[0] if given else None
-        tools, choice = self.tools or [], self.tool_choice or "auto"
-        if isinstance(choice, dict) and choice.get("type") == "allowed_tools":
-            tools, choice = _allowed(tools, choice.get("allowed_tools", choice))
-        if choice == "none" or (choice == "auto" and not tools):
-            return response
-        if not tools:
-            raise InputError("`tool_choice` asks for a call, but there is no such tool in `tools`.")
-        return Tools(tools, choice, self.parallel_tool_calls is not False, response)
+        return given[0] if given else None
+
+
+class Calling(Common):
+    """With tools, as OpenAI's APIs name them."""
+
+    tools: Items[Json] | None = None
+    tool_choice: ToolChoice | None = None
+    parallel_tool_calls: bool | None = None
+
+    def constraint(self, response_format: object) -> object:
+        response, is_parallel = self.response_type(response_format), self.parallel_tool_calls
+        return with_tools(response, self.tools or [], self.tool_choice or "auto", is_parallel)
+
+
+def with_tools(
+    response: object, tools: list[Json], choice: ToolChoice, is_parallel: bool | None
+) -> object:
+    if isinstance(choice, dict) and choice.get("type") == "allowed_tools":
+        tools, choice = _allowed(tools, choice.get("allowed_tools", choice))
+    if choice == "none" or (choice == "auto" and not tools):
+        return response
+    if not tools:
+        raise InputError("`tool_choice` asks for a call, but there is no such tool in `tools`.")
+    return Tools(tools, choice, is_parallel is not False, response)
 
 
 def _allowed(tools: list[Json], allowed: object) -> tuple[list[Json], Any]:

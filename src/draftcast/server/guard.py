@@ -10,7 +10,7 @@ from fastapi import Request, Response
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from draftcast.server.errors import error_response
+from draftcast.server.errors import ErrorResponse
 from draftcast.server.limits import Limits
 
 _BODY_SECONDS = 60
@@ -21,6 +21,12 @@ def is_loopback(host: str) -> bool:
         return ipaddress.ip_address(host.strip("[]")).is_loopback
     except ValueError:
         return host == "localhost"
+
+
+def _has_key(request: Request, key: str) -> bool:
+    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    given = token if scheme.lower() == "bearer" else "", request.headers.get("x-api-key", "")
+    return any(hmac.compare_digest(each.strip().encode("latin-1"), key.encode()) for each in given)
 
 
 class Guard:
@@ -56,18 +62,16 @@ class Guard:
         # A web page can point a name of its own at 127.0.0.1, but cannot hide that name.
         host = re.sub(r":\d+$", "", request.headers.get("host", "")).lower()
         if self._hosts is not None and not is_loopback(host) and host not in self._hosts:
-            return error_response(
+            return ErrorResponse(
                 403, "host_not_allowed", "This Host is not allowed; see --allow-host."
             )
-        if self._key and request.scope["path"] != "/health":
-            scheme, _, given = request.headers.get("authorization", "").partition(" ")
-            is_right = hmac.compare_digest(given.strip().encode("latin-1"), self._key.encode())
-            if not is_right or scheme.lower() != "bearer":
-                message, headers = (
-                    "The API key is missing or wrong. Send it as `Authorization: Bearer KEY`.",
-                    {"WWW-Authenticate": "Bearer"},
-                )
-                return error_response(401, "invalid_api_key", message, headers=headers)
+        if self._key and request.scope["path"] != "/health" and not _has_key(request, self._key):
+            message = (
+                "The API key is missing or wrong. Send it as `Authorization: Bearer KEY`, or as "
+                "`x-api-key: KEY`."
+            )
+            headers = {"WWW-Authenticate": "Bearer"}
+            return ErrorResponse(401, "invalid_api_key", message, headers=headers)
         return None
 
     def _check_work(self, request: Request) -> Response | None:
@@ -75,7 +79,7 @@ class Guard:
             return self._too_large()
         if self._admitted >= self._limits.queue:
             message = f"The queue is full, at {self._limits.queue} requests (--max-queue). Retry."
-            return error_response(429, "queue_full", message, headers={"Retry-After": "1"})
+            return ErrorResponse(429, "queue_full", message, headers={"Retry-After": "1"})
         return None
 
     async def _with_body(self, request: Request, send: Send) -> None:
@@ -91,7 +95,7 @@ class Guard:
             return None
         except TimeoutError:
             message = f"The body took more than {_BODY_SECONDS} seconds to come."
-            return await error_response(408, "timeout", message)(scope, receive, send)
+            return await ErrorResponse(408, "timeout", message)(scope, receive, send)
         unread: list[Message] = [{"type": "http.request", "body": bytes(body)}]
 
         async def replay() -> Message:
@@ -101,4 +105,4 @@ class Guard:
 
     def _too_large(self) -> Response:
         message = f"The body is larger than {self._limits.body_bytes:,} bytes (--max-body)."
-        return error_response(413, "body_too_large", message)
+        return ErrorResponse(413, "body_too_large", message)

@@ -11,3 +11,4 @@ class Limits:
     queue: int = 256  # Requests that are running or waiting.
     grace: int = 25  # Seconds for requests to finish, after SIGTERM.
     shares_cache: bool = False  # Whether requests without a salt share any prefix.
+    stored: int = 16_000_000  # Characters of the latest replies to /v1/responses.

@@ -8,10 +8,8 @@ from pydantic import BaseModel
 
 from draftcast.declaring import advice, causes, listed
 from draftcast.options import Options, read_options
-from draftcast.server.errors import error_response
+from draftcast.server.errors import ErrorResponse
 from draftcast.server.limits import Limits
-
-_BUDGETS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "draftcast.draft_tokens")
 
 
 def bad_fields(model: type[BaseModel], errors: Iterable[Any], body: object) -> dict[str, str]:
@@ -26,22 +24,23 @@ def past_limits(
     body: Mapping[str, Any], defaults: Options, limits: Limits, *, is_free: bool
 ) -> dict[str, str]:
     """`body` need not be valid. Free text has one candidate, whatever `k` is."""
-    found = {
-        path: f"a token budget may be {limits.tokens} at most (the server's --max-budget)."
-        for path in _BUDGETS
-        if _count(body, path) > limits.tokens
-    }
-    n, k = _count(body, "n") or 1, _count(body, "draftcast.k")
-    if n * (1 if is_free else k or read_options(defaults)["k"]) > limits.candidates:
-        found["draftcast.k" if n == 1 else "n"] = (
-            f"`n` times `k` may be {limits.candidates} at most (the server's --max-k)."
+    found = {}
+    if _count(body, "draftcast.draft_tokens") > limits.tokens:
+        found["draftcast.draft_tokens"] = (
+            f"a token budget may be {limits.tokens} at most (the server's --max-budget)."
         )
+    n, k = _count(body, "n") or 1, _count(body, "draftcast.k")
+    prompts = len(given) if isinstance(given := body.get("prompt"), list) else 1
+    if prompts * n * (1 if is_free else k or read_options(defaults)["k"]) > limits.candidates:
+        path = "prompt" if prompts > 1 else "n" if n > 1 else "draftcast.k"
+        product = "the number of prompts times " * (prompts > 1) + "`n` times `k`"
+        found[path] = f"{product} may be {limits.candidates} at most (the server's --max-k)."
     return found
 
 
 def refusal(found: Mapping[str, str]) -> Response:
     message = listed([f"Bad field `{path}`: {cause}" for path, cause in found.items()])
-    return error_response(400, "invalid_request", message, next(iter(found)))
+    return ErrorResponse(400, "invalid_request", message, next(iter(found)))
 
 
 def _count(value: object, path: str) -> int:

@@ -6,19 +6,21 @@ from collections.abc import Iterator
 from uuid import uuid4
 
 from draftcast.errors import DraftcastError
+from draftcast.server.answers import Answer, CallHead, Part, Piece
 from draftcast.server.errors import classify, error_body
 from draftcast.server.fields import Json
 from draftcast.server.responses_request import ResponsesRequest
-from draftcast.server.work import Answer, Piece
+from draftcast.server.stored import Stored
 
 
 class ResponsesWire:
-    def __init__(self, request: ResponsesRequest, model: str) -> None:
+    def __init__(self, request: ResponsesRequest, model: str, stored: Stored) -> None:
+        self._request, self._stored = request, stored
         self._items: list[Json] = []
         self._numbers = itertools.count()
         self._has_begun = False
-        self._sent = {True: "", False: ""}  # Of the draft, and of the content.
-        self._open: bool | None = None  # Whether the item being written is the draft.
+        self._open: Part | None = None  # What the last item holds, while it is being written.
+        self._texts: list[str] = []  # Of that item.
         self._head = {
             "id": f"resp_{uuid4().hex}",
             "object": "response",
@@ -33,40 +35,25 @@ class ResponsesWire:
         }
 
     def whole(self, answers: list[Answer]) -> Json:
-        list(self.answer(answers[0]))  # The events are not needed, but the items are.
-        return self._response(answers[0])
+        (answer,) = answers
+        for part, text in answer.parts.items():  # The events are not needed, but the items are.
+            list(self.piece(Piece(0, text, part)))
+        list(self.answer(answer))
+        return self._response(answer)
 
     def piece(self, piece: Piece) -> Iterator[Json]:
         yield from self._begin()
-        if self._open != piece.is_draft:
-            yield from self._close_text()
-            self._open = piece.is_draft
-            kind: Json = {"type": "message", "role": "assistant"}
-            kind = {"type": "reasoning", "summary": []} if piece.is_draft else kind
-            yield self._add("rs" if piece.is_draft else "msg", kind | {"content": []})
-            yield self._about_text("content_part.added", part=self._part(""))
-        self._sent[piece.is_draft] += piece.text
-        yield self._about_text(f"{self._part('')['type']}.delta", delta=piece.text, logprobs=[])
+        if self._open != piece.part:
+            yield from self._close([])
+            yield from self._add(piece.part)
+        self._texts.append(piece.text)
+        yield self._about_text("delta", delta=piece.text, logprobs=[])
 
     def answer(self, answer: Answer) -> Iterator[Json]:
         yield from self._begin()
-        if rest := (answer.draft or "")[len(self._sent[True]) :]:
-            yield from self.piece(Piece(0, rest, is_draft=True))
-        if answer.content is not None:
-            yield from self.piece(
-                Piece(0, answer.content[len(self._sent[False]) :], is_draft=False)
-            )
-        yield from self._close_text()
-        for call in answer.calls:
-            yield self._add(
-                "fc",
-                {"type": "function_call", "call_id": call.id, "name": call.name, "arguments": ""},
-            )
-            yield self._about_item("function_call_arguments.delta", delta=call.arguments_json)
-            yield self._about_item(
-                "function_call_arguments.done", name=call.name, arguments=call.arguments_json
-            )
-            yield self._finish(arguments=call.arguments_json)
+        if answer.logprobs:
+            yield self._about_text("delta", delta="", logprobs=answer.logprobs)
+        yield from self._close(answer.logprobs or [])
 
     def end(self, answers: list[Answer]) -> Iterator[Json]:
         response = self._response(answers[0])
@@ -80,6 +67,8 @@ class ResponsesWire:
         yield body["error"] | body | {"type": "error", "sequence_number": next(self._numbers)}
 
     def _response(self, answer: Answer) -> Json:
+        if self._request.store is not False:
+            self._stored.keep(self._items, self._request.cache_salt)
         usage = answer.usage
         written = usage.draft_tokens + usage.output_tokens
         return self._head | {
@@ -107,32 +96,51 @@ class ResponsesWire:
                     name, response=self._head | {"status": "in_progress", "output": []}
                 )
 
-    def _part(self, text: str) -> Json:
-        kind: Json = {"type": "output_text", "annotations": []}
-        return ({"type": "reasoning_text"} if self._open else kind) | {"text": text}
-
-    def _close_text(self) -> Iterator[Json]:
-        if self._open is not None:
-            part = self._part(self._sent[self._open])
-            yield self._about_text(f"{part['type']}.done", text=part["text"], logprobs=[])
-            yield self._about_text("content_part.done", part=part)
-            yield self._finish(content=[part])
-            self._open = None
-
-    def _add(self, prefix: str, item: Json) -> Json:
+    def _add(self, part: Part) -> Iterator[Json]:
+        self._open, self._texts = part, []
+        item: Json
+        match part:
+            case "draft":
+                prefix, item = "rs", {"type": "reasoning", "summary": [], "content": []}
+            case "content":
+                prefix, item = "msg", {"type": "message", "role": "assistant", "content": []}
+            case CallHead(name=name, id=call_id):
+                call = {"call_id": call_id, "name": name, "arguments": ""}
+                prefix, item = "fc", {"type": "function_call", **call}
         self._items.append({"id": f"{prefix}_{uuid4().hex}", "status": "in_progress", **item})
+        yield self._with_item("added")
+        if not isinstance(part, CallHead):
+            yield self._about_item("content_part.added", content_index=0, part=self._part("", []))
+
+    def _close(self, logprobs: list[Json]) -> Iterator[Json]:
+        if self._open is None:
+            return
+        text = "".join(self._texts)
+        if isinstance(self._open, CallHead):
+            filled: Json = {"arguments": text}
+            yield self._about_text("done", name=self._open.name, **filled)
+        else:
+            filled = {"content": [part := self._part(text, logprobs)]}
+            yield self._about_text("done", text=text, logprobs=logprobs)
+            yield self._about_item("content_part.done", content_index=0, part=part)
+        self._items[-1], self._open = self._items[-1] | filled | {"status": "completed"}, None
+        yield self._with_item("done")
+
+    def _part(self, text: str, logprobs: list[Json]) -> Json:
+        if self._open == "draft":
+            return {"type": "reasoning_text", "text": text}
+        return {"type": "output_text", "text": text, "annotations": [], "logprobs": logprobs}
+
+    def _with_item(self, step: str) -> Json:
         return self._event(
-            "output_item.added", output_index=len(self._items) - 1, item=self._items[-1]
+            f"output_item.{step}", output_index=len(self._items) - 1, item=self._items[-1]
         )
 
-    def _finish(self, **fields: object) -> Json:
-        self._items[-1] = self._items[-1] | fields | {"status": "completed"}
-        return self._event(
-            "output_item.done", output_index=len(self._items) - 1, item=self._items[-1]
-        )
-
-    def _about_text(self, name: str, **fields: object) -> Json:
-        return self._about_item(name, content_index=0, **fields)
+    def _about_text(self, step: str, /, **fields: object) -> Json:
+        if isinstance(self._open, CallHead):
+            return self._about_item(f"function_call_arguments.{step}", **fields)
+        kind = self._part("", [])["type"]
+        return self._about_item(f"{kind}.{step}", content_index=0, **fields)
 
     def _about_item(self, name: str, /, **fields: object) -> Json:
         return self._event(

@@ -12,9 +12,9 @@ from starlette.types import Message, Receive, Scope, Send
 
 from draftcast.concurrency import cancel_all
 from draftcast.errors import DraftcastError, EngineError
-from draftcast.server.errors import classify, error_response, json_response
+from draftcast.server.answers import Answer, Piece
+from draftcast.server.errors import ErrorResponse, classify, json_response
 from draftcast.server.fields import Json
-from draftcast.server.work import Answer, Piece
 
 _READ_SECONDS = 60
 _HEADERS = [
@@ -36,7 +36,7 @@ class Wire(Protocol):
     def piece(self, piece: Piece) -> Iterable[Json]: ...
 
     def answer(self, answer: Answer) -> Iterable[Json]:
-        """The events for all of it that no piece has carried."""
+        """The events that end it. Pieces have carried all of its text."""
 
     def end(self, answers: list[Answer]) -> Iterable[Json | str]: ...
 
@@ -103,7 +103,7 @@ class WorkResponse(Response):
         self, error: DraftcastError, scope: Scope, receive: Receive, send: Send
     ) -> None:
         if not self._has_begun:
-            return await error_response(*classify(error))(scope, receive, send)
+            return await ErrorResponse(*classify(error))(scope, receive, send)
         await self._emit(self._wire.failure(error), send)
         return await send({"type": "http.response.body"})
 

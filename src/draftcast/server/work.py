@@ -1,9 +1,9 @@
 """Runs one request's choices, and lets out only what a client may rely on."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from typing import Any
 
 from draftcast.concurrency import cancel_all
@@ -11,18 +11,16 @@ from draftcast.constraints import Constraint, compile_constraint
 from draftcast.conversation import Prompt
 from draftcast.engines.protocol import Unsalted
 from draftcast.errors import InputError, OutputError, TruncatedError
-from draftcast.events import DraftText, OutputText
 from draftcast.generator import Generator
 from draftcast.options import Options, read_options
 from draftcast.result import Result
 from draftcast.seeds import DIVERSE_TEMPERATURE, derive_seed
+from draftcast.server.answers import Answer, Piece, read_answer
 from draftcast.server.fields import Common, Json
+from draftcast.server.flow import Flow
 from draftcast.server.limits import Limits
 from draftcast.server.metrics import Metrics
-from draftcast.tools import ToolCall, ToolReply
 from draftcast.usage import Usage
-
-_REPORTED = ("tax", "agreement", "confidence", "interventions", "draft_truncated")
 
 
 @dataclass(frozen=True)
@@ -30,31 +28,12 @@ class Work:
     """A request, whichever API it came by."""
 
     request: Common
-    prompt: Prompt
+    prompts: Sequence[Prompt]
     output_type: object
-    max_tokens: int | None
-    n: int = 1
+    options: Json
+    n: int = 1  # Choices for each prompt.
     stop: Sequence[str] = ()
-
-
-@dataclass(frozen=True)
-class Piece:
-    """More of a choice's draft, or of an unconstrained reply."""
-
-    index: int
-    text: str
-    is_draft: bool
-
-
-@dataclass(frozen=True)
-class Answer:
-    index: int
-    content: str | None
-    draft: str | None
-    usage: Usage
-    is_cut: bool = False
-    calls: tuple[ToolCall, ...] = ()
-    report: Json = field(default_factory=dict)
+    alternatives: int | None = None  # For each token; None if no log-probabilities are wanted.
 
 
 @dataclass(frozen=True)
@@ -65,17 +44,19 @@ class Worker:
     metrics: Metrics
 
     async def run(self, work: Work) -> AsyncGenerator[Piece | Answer, None]:
+        """If the request is for a stream, pieces carry all of an answer's text before it."""
         options = self._options(work)
         constraint = None
         if work.output_type is not None:
             constraint = await asyncio.to_thread(compile_constraint, work.output_type)
         events: asyncio.Queue[Piece | asyncio.Task[Answer]] = asyncio.Queue()
         tasks = []
-        for index in range(work.n):
+        for index in range(len(work.prompts) * work.n):
             own = options.copy()
-            if index and (seed := own.get("seed")) is not None:
-                own["seed"] = derive_seed(seed, index)
-            tasks.append(asyncio.create_task(self._answer(work, index, constraint, own, events)))
+            if index % work.n and (seed := own.get("seed")) is not None:
+                own["seed"] = derive_seed(seed, index % work.n)
+            choice = self._answer(work, index, constraint, own, events.put_nowait)
+            tasks.append(asyncio.create_task(choice))
             tasks[-1].add_done_callback(events.put_nowait)
         try:
             for _ in tasks:
@@ -86,17 +67,23 @@ class Worker:
             await cancel_all(tasks)
 
     def _options(self, work: Work) -> Options:
-        request, limits = work.request, self.limits
-        asked = request.model_dump(include={"temperature", "top_p", "seed"})
-        asked |= request.draftcast.model_dump() if request.draftcast else {}
-        asked["max_tokens"] = work.max_tokens
-        asked["cache_salt"] = request.cache_salt or (None if limits.shares_cache else Unsalted())
-        options = {**self.defaults, **{k: v for k, v in asked.items() if v is not None}}
+        salt = None if self.limits.shares_cache else Unsalted()
+        options = read_options({**self.defaults, "cache_salt": salt, **work.options})
+        for budget in ("max_tokens", "draft_tokens"):
+            options[budget] = min(options[budget], self.limits.tokens)
         if work.output_type is None:
-            options |= {"k": 1, "stop": work.stop}
-        if work.n > 1 and options.get("temperature") is None:
+            options["k"], options["stop"] = 1, work.stop
+        if work.n > 1 and options["temperature"] is None:
             options["temperature"] = DIVERSE_TEMPERATURE
-        return read_options(options)
+        if work.request.is_partial and options["method"] == "auto":
+            options["method"] = "dccd"  # The gate withdraws attempts, which a stream cannot.
+        if work.alternatives is not None:
+            models = self.generator
+            writer = models.drafter if work.output_type is None else models.projector
+            if not writer.profile.logprobs:
+                raise InputError(f"{writer.profile.engine} gives no `logprobs`. Leave them out.")
+            options["top_logprobs"] = max(1, work.alternatives)  # Unasked, a server sends none.
+        return options
 
     async def _answer(
         self,
@@ -104,44 +91,28 @@ class Worker:
         index: int,
         constraint: Constraint[Any] | None,
         options: Options,
-        events: "asyncio.Queue[Piece | asyncio.Task[Answer]]",
+        send: Callable[[Piece], None],
     ) -> Answer:
-        # Of several drafts only the winner's is sent, so none can be sent as it is written.
-        has_one_draft = options.get("k", 1) == 1
+        prompt, flow = work.prompts[index // work.n], Flow(index, constraint, send)
+        # Of several candidates only the winner is sent, so none can be sent as it is written.
+        is_live = work.request.stream and options["k"] == 1
+        shows_output = not constraint or (work.request.is_partial and not work.stop)
         try:
-            async with aclosing(
-                self.generator.astream(work.prompt, constraint, **options)
-            ) as stream:
+            async with aclosing(self.generator.astream(prompt, constraint, **options)) as stream:
                 async for event in stream:
-                    if isinstance(event, DraftText) and has_one_draft:
-                        events.put_nowait(Piece(index, event.text, is_draft=True))
-                    elif isinstance(event, OutputText) and not constraint:
-                        events.put_nowait(Piece(index, event.text, is_draft=False))
-                    elif isinstance(event, Result):
+                    if isinstance(event, Result):
                         result = event
+                    elif is_live:
+                        flow.take(event, shows_output=shows_output)
         except OutputError as error:
             usage, is_cut = error.usage or Usage(), isinstance(error, TruncatedError)
             self.metrics.count("cut_off" if is_cut else "invalid", usage)
-            if not is_cut:
+            if not is_cut or flow.has_output:  # Some clients would take its start for the whole.
                 raise
-            return Answer(index, None, error.draft, usage, is_cut, report={"error": str(error)})
-        self.metrics.count("direct" if result.draft is None else "drafted", result.usage)
-        record = result.to_dict()
-        content = result.text.strip() if result.is_json else result.text
-        answer = Answer(index, content, result.draft, result.usage, result.truncated)
-        answer = replace(answer, report={name: record[name] for name in _REPORTED})
-        is_prose = False
-        if isinstance(result.value, ToolReply):
-            answer = replace(answer, content=result.value.reply_text, calls=result.value.calls)
-            is_prose = result.value.reply == result.value.reply_text
-        return _stopped(answer, work.stop, is_prose)
-
-
-def _stopped(answer: Answer, stops: Sequence[str], is_prose: bool) -> Answer:
-    content = answer.content or ""
-    found = [content.index(stop) for stop in stops if stop in content]
-    if found and not is_prose:
-        raise InputError(
-            "The valid output holds a `stop` string, and cannot be cut. Leave `stop` out."
-        )
-    return replace(answer, content=content[: min(found)]) if found else answer
+            answer = Answer(index, None, error.draft, usage, is_cut, report={"error": str(error)})
+        else:
+            self.metrics.count("direct" if result.draft is None else "drafted", result.usage)
+            answer = read_answer(index, result, work.stop, work.alternatives)
+        if work.request.stream:
+            flow.finish(answer)
+        return answer
