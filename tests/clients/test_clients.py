@@ -4,19 +4,11 @@ import instructor
 import openai
 import pytest
 from langchain_openai import ChatOpenAI
-from pydantic import BaseModel
 from pydantic_ai import Agent, UsageLimits
 from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.providers.openai import OpenAIProvider
 
-
-class Person(BaseModel):
-    name: str
-    age: int
-
-
-TEXT, MARIA = "Maria is 34 years old.", Person(name="Maria", age=34)
-MESSAGES = [{"role": "user", "content": TEXT}]
+from tests.clients.cases import MARIA, MESSAGES, TEXT, TRIP, Person
 
 
 @pytest.fixture
@@ -48,32 +40,33 @@ def test_instructor(client, mode):
     assert found.model_dump() == MARIA.model_dump()
 
 
+@pytest.mark.parametrize(
+    "mode", [instructor.Mode.TOOLS, instructor.Mode.JSON_SCHEMA, instructor.Mode.RESPONSES_TOOLS]
+)
+def test_instructors_partial_values(client, mode):
+    patched = instructor.from_openai(client, mode=mode)
+    partials = patched.create_partial(
+        model="any",
+        messages=list(MESSAGES),
+        response_model=Person,
+        extra_body={"draftcast": {"partial": True}},
+    )
+    seen = [(person.name, person.age) for person in partials]
+    assert ("Maria", None) in seen
+    assert seen[-1] == ("Maria", 34)
+
+
 @pytest.mark.parametrize("method", ["json_schema", "function_calling"])
 def test_langchain(url, method):
     model = ChatOpenAI(model="any", base_url=url, api_key="unused")
     assert model.with_structured_output(Person, method=method).invoke(TEXT) == MARIA
 
 
-def test_pydantic_ai_with_two_tools_in_turn(url):
-    agent = Agent(OpenAIChatModel("any", provider=OpenAIProvider(base_url=url, api_key="unused")))
-    called = []
-
-    @agent.tool_plain
-    def find_city(person: str) -> str:
-        """Finds the city where a person lives."""
-        called.append(person)
-        return "Oslo"
-
-    @agent.tool_plain
-    def get_temperature(city: str) -> str:
-        """Gets the temperature in a city."""
-        called.append(city)
-        return "17 degrees"
-
-    result = agent.run_sync(
-        "Find the city where Maria lives. Then get the temperature in that city.",
+def test_pydantic_ai_with_two_tools_in_turn(url, trip):
+    model = OpenAIChatModel("any", provider=OpenAIProvider(base_url=url, api_key="unused"))
+    result = Agent(model, tools=trip.tools).run_sync(
+        TRIP,
         model_settings={"parallel_tool_calls": False},
         usage_limits=UsageLimits(request_limit=4),
     )
-    assert called == ["Maria", "Oslo"]
-    assert "17" in result.output
+    trip.check(result.output)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 
 def test_schemathesis(quick_url, tmp_path):
-    # A schema cannot say that the last message must be the user's, so some valid bodies get a 400.
+    # A schema cannot say that the messages must ask something, so some valid bodies get a 400.
     options = "--max-examples 50 --seed 0 --phases coverage,fuzzing"
     options += " --exclude-checks positive_data_acceptance"
     command = [
