@@ -226,7 +226,9 @@ class Generator:
     async def acheck(self, output_type: object, **options: Unpack[Options]) -> None:
         """Raise the `InputError` that a call with any prompt would raise. Generates nothing."""
         self._check_open()
-        await check(self.projector, await _compile(output_type), read_options(options))
+        await check(
+            self.drafter, self.projector, await _compile(output_type), read_options(options)
+        )
 
     def _check_open(self) -> None:
         self._process.check()

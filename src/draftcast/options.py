@@ -157,5 +157,6 @@ def chosen(options: Mapping[str, Any]) -> dict[str, Any]:
     return {
         name: options[name]
         for name, declared in declarations(Options).items()
-        if declared.option.changes_answers and options[name] != declared.option.default
+        if declared.option.changes_answers
+        and options.get(name, declared.option.default) != declared.option.default
     }

@@ -2,7 +2,6 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 from typing import Any
 
@@ -10,10 +9,11 @@ from pydantic_core import to_jsonable_python
 
 from draftcast.constraints import Constraint
 from draftcast.declaring import declarations
+from draftcast.engines.protocol import pair_name
 from draftcast.errors import InputError
 from draftcast.generator import Generator
 from draftcast.journal import encode_line
-from draftcast.options import Options
+from draftcast.options import Options, chosen
 from draftcast.rows import Row, cell_text
 
 Made = dict[str, Any]
@@ -50,15 +50,13 @@ def how_made(generator: Generator, constraint: Constraint[Any] | None, options: 
     """Only what the user chose is in it, so that a release's new defaults redo no row."""
     profiles = generator.drafter.profile, generator.projector.profile
     made: Made = {
-        "model": " + ".join(dict.fromkeys(profile.model for profile in profiles)),
+        "model": pair_name(generator.drafter, generator.projector),
         "weights": digest([profile.identity for profile in profiles]),
         "constraint": constraint and digest([constraint.kind, constraint.source]),
     }
-    given: Mapping[str, Any] = options
-    for name, declared in declarations(Options).items():
-        default = declared.option.default
-        if declared.option.changes_answers and given.get(name, default) != default:
-            made[name] = _shown(given[name], default)
+    declared = declarations(Options)
+    for name, value in chosen(options).items():
+        made[name] = _shown(value, declared[name].option.default)
     return made
 
 

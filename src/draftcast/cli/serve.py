@@ -1,5 +1,6 @@
 """`draftcast serve`."""
 
+import asyncio
 import os
 import signal
 import socket
@@ -69,6 +70,7 @@ def serve(
         ) from error
     hosts = [name.lower() for name in allow_host or []] if is_loopback(host) else None
     with listener, Generator(**models) as generator:
+        asyncio.run(generator.acheck(None, tuned_on=options["tuned_on"]))
         limits = Limits(max_body, max_k, max_budget, max_queue, grace, share_cache, max_stored)
         app = create_app(generator, options, limits, api_key=key, hosts=hosts)
         server = Server(app, grace)

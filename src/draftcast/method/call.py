@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from draftcast.constraints import Constraint
-from draftcast.engines.protocol import Engine
+from draftcast.engines.protocol import Engine, pair_name
 from draftcast.errors import InputError
 from draftcast.messages import Message, Messages, Text
 from draftcast.method.free import answer_freely
@@ -24,7 +24,7 @@ _BEGUN = "Your reply so far:\n{}\n\nGo on from that, and give the whole answer."
 
 async def call(messages: Messages, constraint: Constraint[Any] | None, run: Run) -> Result[Any]:
     options = run.options
-    await check(run.projector, constraint, options)
+    await check(run.drafter, run.projector, constraint, options)
     if not constraint:
         pool = await _pool(None, options)
         shown = (
@@ -38,9 +38,16 @@ async def call(messages: Messages, constraint: Constraint[Any] | None, run: Run)
     return await solve(task, make_plan(task, run), run)
 
 
-async def check(projector: Engine, constraint: Constraint[Any] | None, options: Options) -> None:
+async def check(
+    drafter: Engine, projector: Engine, constraint: Constraint[Any] | None, options: Options
+) -> None:
     """Refuse, before any draft, what cannot be honoured."""
-    profile = projector.profile
+    profile, name = projector.profile, pair_name(drafter, projector)
+    if options["tuned_on"] not in (None, name):
+        raise InputError(
+            f"The plan was tuned on {options['tuned_on']}, and its confidence means little on "
+            f"{name}. Tune again, or delete the plan's `model` line."
+        )
     await _pool(constraint, options)
     if options["embedder"] != DEFAULT_EMBEDDER:
         await asyncio.to_thread(load_embedder, options["embedder"])

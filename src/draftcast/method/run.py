@@ -17,9 +17,8 @@ from draftcast.engines.protocol import (
     Sampling,
     Stage,
     Token,
-    pair_name,
 )
-from draftcast.errors import EngineError, InputError
+from draftcast.errors import EngineError
 from draftcast.events import Event
 from draftcast.messages import Messages
 from draftcast.method.preview import Preview
@@ -51,14 +50,6 @@ class Run:
     # All the candidates share these two.
     answers: dict[tuple[str, ...], Answer] = field(default_factory=dict)  # To our questions.
     _costs: list[Usage] = field(default_factory=list)
-
-    def __post_init__(self) -> None:
-        tuned_on, name = self.options["tuned_on"], pair_name(self.drafter, self.projector)
-        if tuned_on not in (None, name):
-            raise InputError(
-                f"The plan was tuned on {tuned_on}, and its confidence means little on {name}. "
-                "Tune again, or delete the plan's `model` line."
-            )
 
     @property
     def usage(self) -> Usage:

@@ -11,7 +11,17 @@ from draftcast.server.logprobs import entries
 from draftcast.tools import ToolCall, ToolReply
 from draftcast.usage import Usage
 
-_REPORTED = ("tax", "agreement", "confidence", "interventions", "draft_truncated")
+_REPORTED = (
+    "tax",
+    "agreement",
+    "confidence",
+    "row_confidence",
+    "review",
+    "probabilities",
+    "sources",
+    "interventions",
+    "draft_truncated",
+)
 
 
 @dataclass(frozen=True)
