@@ -51,6 +51,47 @@ def test_only_the_named_quantisation_is_fetched_and_then_needs_no_network(
     assert resolve(f"owner/m{suffix}") == tmp_path / files[0]
 
 
+SPLIT = ["Q8_0/m-Q8_0-00001-of-00002.gguf", "Q8_0/m-Q8_0-00002-of-00002.gguf"]
+BESIDE = [f"{kind}-m-Q4_0.gguf" for kind in ("mmproj", "mtp", "dflash", "eagle3", "dspark")]
+
+
+@pytest.mark.parametrize(
+    ("suffix", "wanted", "others"),
+    [
+        (":Q8_0", SPLIT, ["m-mtp-Q8_0.gguf"]),
+        ("", SPLIT, ["m-BF16.gguf", "m-Q3_K_M.gguf"]),
+        ("", ["m-MXFP4.gguf"], [*BESIDE, "imatrix_m.gguf"]),
+        ("", ["m-Q2_K.gguf"], ["m-Q3_K_M.gguf"]),
+        (":UD-Q4_K_XL", ["m-UD-Q4_K_XL.gguf"], ["m-Q4_K_M.gguf"]),
+        (":Q4_K_XL", ["m-UD-Q4_K_XL.gguf"], ["m-Q4_K_M.gguf"]),
+        (":Q2_K", ["model-Q2_K.gguf"], ["m-Q2_K_L.gguf"]),
+        ("", ["m-Q4_K_M-imat.gguf"], ["m-Q8_0-imat.gguf"]),
+        ("", ["m-q4_k_m.gguf"], ["m-q4_k_m-00001-of-00002.gguf", "m-q4_k_m-00002-of-00002.gguf"]),
+        ("", ["mtp-kept/m-Q4_K_M.gguf"], ["m-Q8_0.gguf"]),
+    ],
+    ids=str,
+)
+def test_a_file_is_chosen_as_llamacpp_would_and_found_again(hub, tmp_path, suffix, wanted, others):
+    hub.list_repo_files = lambda _: others + wanted
+    assert resolve(f"owner/m{suffix}") == tmp_path / wanted[0]
+    assert sorted(tmp_path.rglob("*.gguf")) == [tmp_path / file for file in wanted]
+    hub.hf_hub_download = None
+    assert resolve(f"owner/m{suffix}") == tmp_path / wanted[0]
+    hub.list_repo_files = failing(None)
+    assert resolve(f"owner/m{suffix}") == tmp_path / wanted[0]
+
+
+def test_a_file_that_only_assists_never_stands_in_for_a_missing_model(hub):
+    hub.list_repo_files = lambda _: [*BESIDE, "m-Q8_0.gguf"]
+    with pytest.raises(ModelError, match=r"no Q4_0 file\. It has: m-Q8_0\.gguf\.$"):
+        resolve("owner/m:Q4_0")
+
+
+def test_a_file_once_asked_for_by_name_does_not_become_the_default(hub, tmp_path):
+    resolve("owner/m:Q8_0")
+    assert resolve("owner/m") == tmp_path / "m-Q4_K_M.gguf"
+
+
 def test_a_half_fetched_model_is_completed(hub, tmp_path):
     hub.hf_hub_download("owner/m", FILES[-2])
     resolve("owner/m:Q6_K")

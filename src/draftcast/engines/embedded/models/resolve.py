@@ -3,7 +3,7 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -12,20 +12,19 @@ from huggingface_hub.errors import HFValidationError
 
 from draftcast.engines.embedded.llamacpp.quantise import QUANTISATIONS
 from draftcast.engines.embedded.models.convert import Checkpoint, convert
+from draftcast.engines.embedded.models.gguf_names import PREFERRED, choose_gguf
 from draftcast.errors import DraftcastError, EngineError, ModelError
 from draftcast.files import cache_folder
 
 # Raise this when the importer's output changes, so that old conversions are not used.
 _IMPORTER_VERSION = 2
-_DEFAULT_GGUF = "Q4_K_M"
 _SETTINGS = ["config.json", "generation_config.json", "tokenizer*.json", "chat_template.jinja"]
-_PART = r"(?:-(\d{5})-of-(\d{5}))?\.gguf$"
 _FORMS = "Give a .gguf file, a safetensors folder, or a Hub repository (OWNER/NAME[:QUANT])."
 
 
 def resolve(model: str) -> Path:
     name, quantisation = model, None
-    suffixed = re.fullmatch(r"(.+):(\w+)", model)
+    suffixed = re.fullmatch(r"(.+):([\w-]+)", model)
     if suffixed and not os.path.exists(model):  # noqa: PTH110 (Path raises on overlong names)
         name, quantisation = suffixed[1], suffixed[2].upper()
     path = Path(os.path.expanduser(name))  # noqa: PTH111 (Path raises on an unknown user)
@@ -42,7 +41,7 @@ def resolve(model: str) -> Path:
 
 def _from_folder(folder: Path, quantisation: str | None) -> Path:
     files = sorted(file for file in folder.iterdir() if file.is_file())
-    if parts := _gguf_parts([file.name for file in files], quantisation, str(folder)):
+    if parts := choose_gguf([file.name for file in files], quantisation, str(folder)):
         return folder / parts[0]
     stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
     target = _converted(folder.resolve().name, quantisation, f"{folder.resolve()}{stamps}")
@@ -53,20 +52,26 @@ def _from_folder(folder: Path, quantisation: str | None) -> Path:
 
 
 def _from_hub(repository: str, quantisation: str | None) -> Path:
-    """A model that is already on disk needs no network."""
+    """A model that is already on disk works without the network."""
     target = _converted(repository, quantisation, repository)
     if target.exists():
         return target
-    # Each of these errors only means that the file is not cached.
-    with suppress(OSError, ValueError):
-        folder = Path(hub.snapshot_download(repository, allow_patterns=[], local_files_only=True))
-        cached = [str(file.relative_to(folder)) for file in folder.rglob("*.gguf")]
-        if parts := _gguf_parts(cached, quantisation or _DEFAULT_GGUF, repository):
-            return folder / parts[0]
+    if cached := _downloaded(repository, quantisation or PREFERRED):
+        return cached
+    # Only the Hub can tell whether another file is the default, or was once asked for by name.
+    cached = _downloaded(repository, quantisation)
+    try:
+        with _hub_errors(repository):
+            files = hub.list_repo_files(repository)
+    except DraftcastError:
+        if cached:
+            return cached
+        raise
 
     with _hub_errors(repository):
-        files = hub.list_repo_files(repository)
-        if parts := _gguf_parts(files, quantisation, repository):
+        if parts := choose_gguf(files, quantisation, repository):
+            if cached and cached.as_posix().endswith(f"/{parts[0]}"):
+                return cached
             return [Path(hub.hf_hub_download(repository, part)) for part in parts][0]  # noqa: RUF015
         if not any(re.fullmatch(r"model.*\.safetensors", file) for file in files):
             raise ModelError(f"{repository} has neither GGUF nor safetensors weights. {_FORMS}")
@@ -79,23 +84,14 @@ def _from_hub(repository: str, quantisation: str | None) -> Path:
     return target
 
 
-def _gguf_parts(files: Iterable[str], quantisation: str | None, place: str) -> list[str]:
-    """The parts of the wanted GGUF model; none if the safetensors weights should be used."""
-    files = sorted(files)
-    ggufs = [file for file in files if file.endswith(".gguf") and "mmproj" not in file.lower()]
-    wanted = quantisation or _DEFAULT_GGUF
-    parts = [f for f in ggufs if re.search(rf"(?:^|[-_./]){wanted}{_PART}", f, re.IGNORECASE)]
-    if not parts and not quantisation and len({re.sub(_PART, "", f) for f in ggufs}) == 1:
-        parts = ggufs
-    if parts:
-        first = min(parts, key=len)
-        parts = [part for part in parts if re.sub(_PART, "", part) == re.sub(_PART, "", first)]
-        numbering = re.search(_PART, first)
-        if numbering and numbering[2] and int(numbering[2]) != len(parts):
-            raise ModelError(f"{place} lacks some parts of {first}.")
-    elif ggufs and not any(file.endswith(".safetensors") for file in files):
-        raise ModelError(f"{place} has no {wanted} file. It has: {', '.join(ggufs)}.")
-    return parts
+def _downloaded(repository: str, quantisation: str | None) -> Path | None:
+    # Each of these errors only means that the file is not cached.
+    with suppress(OSError, ValueError):
+        folder = Path(hub.snapshot_download(repository, allow_patterns=[], local_files_only=True))
+        files = [file.relative_to(folder).as_posix() for file in folder.rglob("*.gguf")]
+        if parts := choose_gguf(files, quantisation, repository):
+            return folder / parts[0]
+    return None
 
 
 def _check_quantisation(name: str | None) -> None:
