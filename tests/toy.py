@@ -23,20 +23,22 @@ TEMPLATE = (
 )
 
 
-def vocabulary(words=(), *, template=TEMPLATE, padding=0, adds_bos=False):
+def vocabulary(words=(), *, template=TEMPLATE, padding=0, adds_bos=False, markers=()):
     """Every byte, then `words`, the markers and some padding."""
+    markers = [marker.encode() for marker in (*MARKERS, *markers)]
     plain = [bytes([byte]) for byte in range(256)] + [word.encode() for word in words]
-    pieces = plain + [marker.encode() for marker in MARKERS] + [b""] * padding
+    pieces = plain + markers + [b""] * padding
     ids = {piece: token for token, piece in enumerate(pieces) if piece}
     splitter = re.compile(b"|".join(map(re.escape, sorted(ids, key=len, reverse=True))))
     return Vocabulary(
         pieces=pieces,
-        special=frozenset(range(len(plain), len(plain) + len(MARKERS))),
+        special=frozenset(range(len(plain), len(plain) + len(markers))),
         end=(ids[b"<|end|>"], ids[b"<|stop|>"]),
         encode=lambda text: [ids[piece] for piece in splitter.findall(text.encode())],
         template=template,
         bos=ids[b"<s>"],
         adds_bos=adds_bos,
+        control=frozenset(marker for marker in markers if marker.startswith(b"<|")),
     )
 
 
@@ -95,6 +97,10 @@ class ToyRuntime:
     @property
     def tokens_read(self):
         return sum(len(feed.tokens) for feeds in self.passes for feed in feeds)
+
+    @property
+    def sequences_held(self):
+        return [[cell.token for cell in cells] for cells in self._cache]
 
     def forward(self, feeds):
         sizes = [len(feed.tokens) for feed in feeds]

@@ -3,13 +3,14 @@
 import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
 from draftcast.concurrency import Process, from_any_thread
 from draftcast.constraints import Constraint, Mask
 from draftcast.engines.embedded.cache import Owner
-from draftcast.engines.embedded.chat import Chat, Transcript
+from draftcast.engines.embedded.chat import Chat, Settings, Transcript, may_think
 from draftcast.engines.embedded.decoding import Decoder
 from draftcast.engines.embedded.runtime import Runtime
 from draftcast.engines.embedded.scheduler import Job, Scheduler
@@ -64,15 +65,13 @@ class EmbeddedEngine:
         events: asyncio.Queue[Token | Rewind | BaseException | None] = asyncio.Queue()
         deliver = from_any_thread(events)
         # Tokenising and compiling can be slow, and must stall neither the loop nor the scheduler.
-        prompt, owner, mask = await asyncio.to_thread(self._read, request)
+        prompt, opening, owner, mask = await asyncio.to_thread(self._read, request)
         drafting = request.stage if isinstance(request.stage, Drafting) else Drafting()
-        reply_start, begun = len(prompt), self._vocabulary.as_sampled(drafting.begun)
-        prompt, room, follow_up = (
-            prompt + begun,
-            self._context - len(prompt),
-            drafting.follow_up_tokens,
-        )
-        room = max(0, room - min(follow_up, room // 2) - len(begun))
+        pieces = drafting.begun[drafting.begun[:1] == (opening,) :]
+        begun = self._vocabulary.as_sampled(pieces)
+        room = self._context - len(prompt)
+        room = max(0, room - min(drafting.follow_up_tokens, room // 2) - len(begun))
+        prompt += begun
         if len(prompt) >= self._context:
             raise self._too_long(f"{len(prompt):,} tokens")
         decoder = Decoder(request, self._vocabulary, mask, room, deliver)
@@ -84,45 +83,63 @@ class EmbeddedEngine:
             deliver,
             owner,
             is_follow_up=bool(begun) or any(message.state for message in request.messages),
-            expects_follow_up=follow_up > 0,
+            expects_follow_up=drafting.follow_up_tokens > 0,
         )
+        # A thought that the prompt opens is opened in the stream too, so that it can be told apart.
+        lead = [Token(opening, 0.0, 0.0, opening)] if opening and not drafting.begun else []
         try:
             self.scheduler.submit(job)
             event = await events.get()
             yield Prefill(len(prompt), job.cached_tokens)
+            for token in lead:
+                yield token
             while event is not None:
                 if isinstance(event, BaseException):
                     raise event
-                yield event
+                yield self._shown(event, request) if isinstance(event, Token) else event
                 event = await events.get()
         finally:
             job.cancelled = True
         writer = decoder.writer
+        tokens = (*lead, *(self._shown(token, request) for token in writer.tokens))
+        reply = whole_characters(b"".join([opening, *pieces, writer.text]))
         yield Generation(
-            text=whole_characters(writer.text),
-            tokens=tuple(writer.tokens),
+            text=whole_characters(b"".join(token.data for token in tokens)),
+            tokens=tokens,
             finish=decoder.finish,
             interventions=writer.interventions,
-            state=Transcript(self._chat, prompt + writer.ids, reply_start),
+            state=Transcript(self._chat, prompt + writer.ids, reply),
+            written=len(writer.tokens) if lead else None,
         )
 
-    def _read(self, request: Request) -> tuple[list[int], Owner, Mask | None]:
-        characters = sum(len(message.text) for message in request.messages)
+    def _shown(self, token: Token, request: Request) -> Token:
+        """A draft keeps its markers, for the projection to go on from."""
+        is_marker = isinstance(request.stage, Answering) and token.data in self._vocabulary.control
+        return replace(token, is_set_apart=True) if is_marker else token
+
+    def _read(self, request: Request) -> tuple[list[int], bytes, Owner, Mask | None]:
+        """The prompt, any opening of a thought that it ends in, its owner and the mask."""
+        messages, stage = request.messages, request.stage
+        begun = whole_characters(b"".join(stage.begun)) if isinstance(stage, Answering) else ""
+        characters = sum(len(message.text) for message in messages) + len(begun)
         if characters > self._context * self._vocabulary.longest_piece:
             raise self._too_long(f"{characters:,} characters")
-        constraint = request.constraint
-        prompt = self._chat.prompt(request.messages, think=constraint is None)
+        think, settings = may_think(request), Settings(request.effort, request.template_options)
+        prompt = self._chat.prompt(messages, think=think, settings=settings, begun=begun)
         if len(prompt) >= self._context:
             raise self._too_long(f"{len(prompt):,} tokens")
-        mask = self._mask(constraint.grammar).restart() if constraint else None
-        return prompt, self._owner(request, prompt), mask
-
-    def _owner(self, request: Request, prompt: list[int]) -> Owner:
-        if not isinstance(request.salt, Unsalted):
-            return Owner(request.salt)
-        think, with_last = request.constraint is None, not request.ends_in_excerpt
-        ends = self._chat.message_ends(request.messages, prompt, think=think, with_last=with_last)
-        return Owner(request.salt, ends)
+        ends: frozenset[int] = frozenset()
+        if isinstance(request.salt, Unsalted):
+            ends = self._chat.message_ends(
+                messages,
+                prompt,
+                think=think,
+                settings=settings,
+                with_last=not request.ends_in_excerpt,
+            )
+        mask = self._mask(request.constraint.grammar).restart() if request.constraint else None
+        opening = self._chat.opening(prompt) if think else b""
+        return prompt, opening, Owner(request.salt, ends), mask
 
     def _too_long(self, size: str) -> PromptTooLongError:
         return PromptTooLongError(

@@ -27,6 +27,8 @@ class Vocabulary:
     template: str
     bos: int | None = None
     adds_bos: bool = False
+    # The markers that no reply shows. The others may be meant as text, as `<think>` may.
+    control: frozenset[bytes] = frozenset()
 
     @cached_property
     def padding(self) -> NDArray[np.intp]:
@@ -43,6 +45,9 @@ class Vocabulary:
     def data(self, token: int) -> bytes:
         """The bytes that a token adds to the text."""
         return b"" if token in self.end else self.pieces[token]
+
+    def text(self, tokens: Sequence[int]) -> str:
+        return b"".join(self.pieces[token] for token in tokens).decode(errors="replace")
 
     def spell(self, data: bytes) -> list[int] | None:
         """Plain tokens for exactly these bytes, longest first; None if there are none."""

@@ -18,7 +18,7 @@ def read_vocabulary(model: llama_cpp.llama_model_p) -> Vocabulary:
         raise ModelError(NO_TEMPLATE)
 
     buffer = ctypes.create_string_buffer(1 << 14)
-    pieces, special, end = [], set(), [llama_cpp.llama_vocab_eos(vocab)]
+    pieces, special, control, end = [], set(), set(), [llama_cpp.llama_vocab_eos(vocab)]
     for token in range(llama_cpp.llama_vocab_n_tokens(vocab)):
         kind = llama_cpp.llama_vocab_get_attr(vocab, token)
         size = llama_cpp.llama_token_to_piece(vocab, token, buffer, len(buffer), 0, True)
@@ -32,6 +32,9 @@ def read_vocabulary(model: llama_cpp.llama_model_p) -> Vocabulary:
             kind & llama_cpp.LLAMA_TOKEN_ATTR_USER_DEFINED and MARKER.fullmatch(piece)
         ):
             special.add(token)
+            # llama.cpp takes the flag off gpt-oss's markers, for its own parser's sake.
+            if kind & llama_cpp.LLAMA_TOKEN_ATTR_CONTROL or piece.startswith(b"<|"):
+                control.add(piece)
         if llama_cpp.llama_vocab_is_eog(vocab, token):
             end.append(token)
     if llama_cpp.llama_model_meta_val_str(model, END_TOKENS_KEY.encode(), buffer, len(buffer)) > 0:
@@ -58,4 +61,5 @@ def read_vocabulary(model: llama_cpp.llama_model_p) -> Vocabulary:
         template=template.decode(),
         bos=bos if bos >= 0 else None,
         adds_bos=llama_cpp.llama_vocab_get_add_bos(vocab),
+        control=frozenset(control),
     )

@@ -25,15 +25,25 @@ def read_vocabulary(model: Any, tokenizer: Any, size: int) -> Vocabulary:
     except ValueError as error:
         raise ModelError(f"The model's tokenizer is not supported: {error}") from error
     pieces = [table.decode_bytes([t]) if t < table.vocab_size else b"" for t in range(size)]
-    special = set(end)
+    special, control = set(end), set()
     for token, added in tokenizer.added_tokens_decoder.items():
         if token < size and (added.special or MARKER.fullmatch(added.content.encode())):
             pieces[token] = added.content.encode()
             special.add(token)
+            if added.special:
+                control.add(pieces[token])
     lock = threading.Lock()  # A fast tokenizer changes its own settings on each call.
 
     def encode(text: str) -> list[int]:
         with lock:
             return list(tokenizer.encode(text, add_special_tokens=False, verbose=False))
 
-    return Vocabulary(pieces, frozenset(special), end, encode, template, tokenizer.bos_token_id)
+    return Vocabulary(
+        pieces,
+        frozenset(special),
+        end,
+        encode,
+        template,
+        tokenizer.bos_token_id,
+        control=frozenset(control),
+    )
