@@ -5,6 +5,7 @@ import pytest
 from draftcast import DraftText, Result
 from draftcast.values.arithmetic import evaluate
 from draftcast.values.equations import slips
+from tests.test_families import CLOSED, OPENS
 from tests.toy import running, says, turns
 
 
@@ -95,6 +96,20 @@ def test_the_draft_goes_on_from_the_true_result_and_the_false_one_is_never_shown
     assert "".join(e.text for e in events if isinstance(e, DraftText)) == result.draft
     assert [done.kind for done in result.interventions] == ["calculated"]
     assert read < 1.5 * (len(generator.runtime.prompts[-1]) + 3)  # Nothing is read twice.
+
+
+@pytest.mark.parametrize(("stop", "corrected"), [(".", "."), ("", "."), (".\n", ".\n")])
+def test_a_sum_in_a_thought_is_corrected_and_the_thought_still_closes(stop, corrected):
+    wrong, right = (
+        f"<think>\n17 * 23 = {n}</think>Done.\n" for n in ("381" + stop, "391" + corrected)
+    )
+    with running(turns(says(wrong, right), CLOSED + "391"), template=OPENS) as generator:
+        result = generator.generate("17 boxes of 23?", int, method="dccd")
+        runtime = generator.runtime
+    longest = max(runtime.sequences_held, key=len)
+    markers = [token for token in longest if token in runtime.vocabulary.special]
+    assert (result.draft, result.value) == (right, 391)
+    assert b"<|assistant|><think></think><|end|>" in runtime.text(markers)
 
 
 def test_a_result_at_the_very_end_is_checked():

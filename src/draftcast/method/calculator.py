@@ -12,6 +12,7 @@ from draftcast.messages import Messages
 from draftcast.method.draft import Draft
 from draftcast.method.run import Run
 from draftcast.values.equations import EQUALS, Slip, slips
+from draftcast.values.replies import CLOSING
 from draftcast.values.source import Source
 
 _INSTRUCTION_TOKENS = 64
@@ -106,7 +107,10 @@ class _Page:
         kept, size = len(text[: slip.start].encode()), len(self._data)
         while size > kept:
             size -= len(self.pieces.pop())
-        self.pieces.append(bytes(self._data[size:kept]) + (slip.true + slip.ending).encode())
+        # The model must close its thought itself: in this piece, the marker would be mere text.
+        ending, *closed = CLOSING.split(slip.ending)
+        ending = ending or "." * bool(closed)
+        self.pieces.append(bytes(self._data[size:kept]) + (slip.true + ending).encode())
         self._data[size:] = self.pieces[-1]
         detail = f"the draft's {slip.written} was corrected to {slip.true}"
         self.corrections.append(Intervention("calculated", detail))
