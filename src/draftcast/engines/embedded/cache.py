@@ -4,7 +4,7 @@ import itertools
 import time
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from draftcast.engines.embedded.runtime import Runtime
@@ -39,6 +39,7 @@ class Slot:
     cells: list[int] = field(default_factory=list)  # One id a token; forks share ids.
     owner: Owner = field(default_factory=Owner)
     busy: bool = False
+    is_checkpoint: bool = False  # If so, a job goes on from a fork of it.
     released_at: float = 0.0
     held_until: float = 0.0
 
@@ -66,11 +67,14 @@ class PrefixCache:
     def free(self) -> int:
         return self._runtime.context - len(self._users)
 
+    def has_seat(self, *, is_follow_up: bool) -> bool:
+        """Half of the slots are left for finished drafts and the projections that follow them."""
+        return sum(slot.busy for slot in self.slots) < len(self.slots) // (1 if is_follow_up else 2)
+
     def reusable(self, slot: Slot, tokens: list[int], owner: Owner) -> int:
         """How many of `tokens` need no reading. The last always does, for its logits."""
         common = min(common_prefix(slot.tokens, tokens), len(tokens) - 1)
-        shared = owner.may_share(slot.owner, common)
-        return shared if self._runtime.can_trim or shared == len(slot.tokens) else 0
+        return owner.may_share(slot.owner, common)
 
     def best(self, tokens: list[int], owner: Owner) -> tuple[Slot, int]:
         matches = ((slot, self.reusable(slot, tokens, owner)) for slot in self.slots)
@@ -86,14 +90,32 @@ class PrefixCache:
         if not source.busy and shared == len(source.tokens):
             slot = source
         else:
-            slot = min((s for s in self.slots if not s.busy), key=_worth)
+            slot = min((s for s in self.slots if not s.busy), key=worth)
+        self._fill(slot, source, shared)
+        slot.owner, slot.busy, slot.held_until = owner, True, 0.0
+        return slot
+
+    def _fill(self, slot: Slot, source: Slot, shared: int) -> None:
         self.trim(slot, shared if slot is source else 0)
         if slot is not source and shared:
             self._runtime.fork(source.sequence, slot.sequence, shared)
             slot.tokens, slot.cells = source.tokens[:shared], source.cells[:shared]
             self._users.update(slot.cells)
-        slot.owner, slot.busy, slot.held_until = owner, True, 0.0
-        return slot
+
+    def expect(self, slot: Slot, prompt: list[int], forks: Iterable[int]) -> None:
+        """Prepare for other prompts to part from this one. Here they can at any token."""
+
+    def will_offer(self, slot: Slot, common: int, shared: int, owner: Owner) -> bool:
+        """Whether a prompt with `common` tokens of this busy slot's can have more than `shared`."""
+        return True
+
+    def align(self, slot: Slot, tokens: list[int], settled: int) -> int:
+        """Take the slot back to a prefix of `tokens`, and say how far the next pass may read.
+
+        Those past the first `settled` are only a look ahead.
+        """
+        self.trim(slot, self.reusable(slot, tokens, slot.owner))
+        return len(tokens)
 
     def release(self, slot: Slot, hold: float = 0.0) -> None:
         slot.busy = False
@@ -119,12 +141,12 @@ class PrefixCache:
     def make_room(self, cells: int) -> bool:
         """Empty idle slots, least useful first, until this many cells are free."""
         if self.free < cells:
-            for slot in sorted((s for s in self.slots if not s.busy), key=_worth):
+            for slot in sorted((s for s in self.slots if not s.busy), key=worth):
                 self.trim(slot, 0)
                 if self.free >= cells:
                     break
         return self.free >= cells
 
 
-def _worth(slot: Slot) -> tuple[bool, bool, float]:
+def worth(slot: Slot) -> tuple[bool, bool, float]:
     return bool(slot.tokens), slot.held, slot.released_at

@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from draftcast.concurrency import Process, from_any_thread
 from draftcast.constraints import Constraint, Mask
@@ -30,7 +30,16 @@ from draftcast.files import whole_characters
 from draftcast.messages import Message
 
 _CACHED_MASKS = 32
+_MARKER_TOKENS = 5  # How far past the last token of a text its message may end.
 _PROBE = Request((Message.of("user", "Hello."),), Answering(), 1)
+
+
+class _Input(NamedTuple):
+    prompt: list[int]
+    opening: bytes  # Of a thought, if the prompt ends in one.
+    owner: Owner
+    forks: list[int]  # As in `Job`.
+    mask: Mask | None
 
 
 class EmbeddedEngine:
@@ -38,7 +47,7 @@ class EmbeddedEngine:
 
     def __init__(self, runtime: Runtime) -> None:
         vocabulary = self._vocabulary = runtime.vocabulary
-        self._context = runtime.context
+        self._context, self._can_trim = runtime.context, runtime.can_trim
         self.profile = runtime.profile
         try:
             self._chat = Chat(vocabulary)
@@ -65,7 +74,7 @@ class EmbeddedEngine:
         events: asyncio.Queue[Token | Rewind | BaseException | None] = asyncio.Queue()
         deliver = from_any_thread(events)
         # Tokenising and compiling can be slow, and must stall neither the loop nor the scheduler.
-        prompt, opening, owner, mask = await asyncio.to_thread(self._read, request)
+        prompt, opening, owner, forks, mask = await asyncio.to_thread(self._read, request)
         drafting = request.stage if isinstance(request.stage, Drafting) else Drafting()
         pieces = drafting.begun[drafting.begun[:1] == (opening,) :]
         begun = self._vocabulary.as_sampled(pieces)
@@ -80,8 +89,10 @@ class EmbeddedEngine:
             decoder.limit,
             decoder.run(),
             decoder.propose,
+            lambda: len(decoder.writer.ids),
             deliver,
             owner,
+            forks,
             is_follow_up=bool(begun) or any(message.state for message in request.messages),
             expects_follow_up=drafting.follow_up_tokens > 0,
         )
@@ -117,8 +128,7 @@ class EmbeddedEngine:
         is_marker = isinstance(request.stage, Answering) and token.data in self._vocabulary.control
         return replace(token, is_set_apart=True) if is_marker else token
 
-    def _read(self, request: Request) -> tuple[list[int], bytes, Owner, Mask | None]:
-        """The prompt, any opening of a thought that it ends in, its owner and the mask."""
+    def _read(self, request: Request) -> _Input:
         messages, stage = request.messages, request.stage
         begun = whole_characters(b"".join(stage.begun)) if isinstance(stage, Answering) else ""
         characters = sum(len(message.text) for message in messages) + len(begun)
@@ -139,7 +149,10 @@ class EmbeddedEngine:
             )
         mask = self._mask(request.constraint.grammar).restart() if request.constraint else None
         opening = self._chat.opening(prompt) if think else b""
-        return prompt, opening, Owner(request.salt, ends), mask
+        forks = [] if self._can_trim else self._chat.part_ends(messages, prompt)
+        # Strangers share only whole messages.
+        forks = [min(ends.intersection(range(at, at + _MARKER_TOKENS)), default=at) for at in forks]
+        return _Input(prompt, opening, Owner(request.salt, ends), forks, mask)
 
     def _too_long(self, size: str) -> PromptTooLongError:
         return PromptTooLongError(

@@ -3,11 +3,12 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from draftcast.engines.embedded.cache import Owner, PrefixCache, Slot, common_prefix
+from draftcast.engines.embedded.checkpoints import CheckpointCache
 from draftcast.engines.embedded.passes import TILE, Guess
 from draftcast.engines.embedded.runtime import Feed, Logits, Runtime
 from draftcast.errors import EngineError
@@ -28,15 +29,18 @@ class Job:
     """`steps` yields all that should follow the prompt, and is sent the logits after that.
 
     It may yield a shorter or different list than last time: that is how it looks ahead and
-    takes tokens back. `propose` guesses the tokens that it will add next.
+    takes tokens back. `propose` guesses the tokens that it will add next, and `written` counts
+    those that are no look ahead.
     """
 
     prompt: list[int]
     budget: int
     steps: Generator[list[int], Logits, None]
     propose: Callable[[], list[Guess]]
+    written: Callable[[], int]
     on_done: Callable[[BaseException | None], None]
     owner: Owner
+    forks: Sequence[int] = ()  # The lengths at which other prompts are likely to part from this.
     is_follow_up: bool = False
     expects_follow_up: bool = False
     cached_tokens: int = 0
@@ -53,7 +57,7 @@ class Job:
 class Scheduler:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._cache = PrefixCache(runtime)
+        self._cache = PrefixCache(runtime) if runtime.can_trim else CheckpointCache(runtime)
         self._changed = threading.Condition()
         self._arrived: list[Job] = []
         self._closed = False
@@ -136,26 +140,28 @@ class Scheduler:
     def _admit(self) -> None:
         while self._waiting:
             job = self._waiting[0]
-            # Half of the slots are left for finished drafts and the projections that follow them.
-            slots = self._runtime.sequences // (1 if job.is_follow_up else 2)
-            if job.runs_alone or any(other.runs_alone for other in self._running):
-                slots = 1
-            if len(self._running) >= slots:
+            if self._running and any(other.runs_alone for other in (job, *self._running)):
+                return
+            if not self._cache.has_seat(is_follow_up=job.is_follow_up):
                 return
             source, shared = self._cache.best(job.wanted, job.owner)
             if self._is_being_read(job, shared) or not self._fits(job, source, shared):
                 return
-            self._running[job] = self._cache.acquire(source, shared, job.owner)
+            slot = self._running[job] = self._cache.acquire(source, shared, job.owner)
+            self._cache.expect(slot, job.prompt, job.forks)
             self._waiting.popleft()
             job.cached_tokens = min(job.cached_tokens, shared)
 
     def _is_being_read(self, job: Job, shared: int) -> bool:
         """Whether a running job is about to put more of this prompt in the cache."""
-        if not self._runtime.can_trim:
-            return False
-        for other in self._running:
+        for other, slot in self._running.items():
             common = job.owner.may_share(other.owner, common_prefix(other.prompt, job.prompt[:-1]))
-            if common > shared and common >= min(shared + _WORTH_SHARING, len(job.prompt) - 1):
+            is_worth_it = common >= min(shared + _WORTH_SHARING, len(job.prompt) - 1)
+            if (
+                common > shared
+                and is_worth_it
+                and self._cache.will_offer(slot, common, shared, job.owner)
+            ):
                 return True
         return False
 
@@ -187,9 +193,9 @@ class Scheduler:
 
         The oldest prompt and the shortest take turns, so a long one neither stalls nor starves.
         """
-        unread = {}
+        unread, ends = {}, {}
         for job, slot in self._running.items():
-            self._cache.trim(slot, self._cache.reusable(slot, job.wanted, job.owner))
+            ends[job] = self._cache.align(slot, job.wanted, len(job.prompt) + job.written())
             unread[job] = len(job.wanted) - len(slot.tokens)
         decoding = [job for job in unread if unread[job] <= TILE]
         reading = [job for job in unread if unread[job] > TILE]
@@ -204,7 +210,7 @@ class Scheduler:
         for job in jobs:
             slot = self._running[job]
             start = len(slot.tokens)
-            if tokens := job.wanted[start : start + room]:
+            if tokens := job.wanted[start : min(start + room, ends[job])]:
                 feeds[job] = Feed(slot.sequence, start, tokens, int(len(tokens) == unread[job]))
                 room -= len(tokens)
         return feeds

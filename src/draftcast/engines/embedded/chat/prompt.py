@@ -1,8 +1,10 @@
 """The prompt of each stage: thinking on or off, and going on from a reply's own tokens."""
 
 import uuid
+from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any
 
 from draftcast.engines.embedded.cache import common_prefix
@@ -96,6 +98,21 @@ class Chat:
             limit = common_prefix(prompt, self._before_user(messages[:-1], think, settings))
             ends = {end for end in ends if end <= limit}
         return frozenset(ends)
+
+    def part_ends(self, messages: Sequence[Message], prompt: list[int]) -> list[int]:
+        """Where in `prompt` the parts end of the first message and of the last two.
+
+        Each length is one token short, since that token may merge with what another prompt adds.
+        """
+        pieces = [self._vocabulary.pieces[token] for token in prompt]
+        data, offsets = b"".join(pieces), list(accumulate(map(len, pieces)))
+        ends, at = [], 0
+        for index, message in enumerate(messages):
+            for text in (part.text.strip().encode() for part in message.parts):
+                if text and (start := data.find(text, at)) >= 0:
+                    at = start + len(text)
+                    ends += [bisect_left(offsets, at)] if not 0 < index < len(messages) - 2 else []
+        return ends
 
     def _before_user(
         self, messages: Sequence[Message], think: bool, settings: Settings

@@ -116,7 +116,9 @@ class LlamaCppRuntime:
                 raise EngineError(f"llama_decode returned {status}. {' '.join(errors[:1])}")
 
     def fork(self, source: int, target: int, length: int) -> None:
-        llama_cpp.llama_memory_seq_cp(self._memory, source, target, 0, length)
+        # Some hybrid caches abort the process if they are given an end.
+        end = length if self.can_trim else -1
+        llama_cpp.llama_memory_seq_cp(self._memory, source, target, 0, end)
 
     def trim(self, sequence: int, length: int) -> None:
         if not llama_cpp.llama_memory_seq_rm(self._memory, sequence, length, -1):
