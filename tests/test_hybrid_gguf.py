@@ -3,11 +3,13 @@
 from contextlib import closing
 
 import gguf
+import llama_cpp
 import numpy as np
 import pytest
 
-from draftcast import Choice, Generator
+from draftcast import Choice, Generator, InputError
 from draftcast.engines.embedded.engine import EmbeddedEngine
+from draftcast.engines.embedded.llamacpp import log
 from draftcast.engines.embedded.llamacpp.runtime import LlamaCppRuntime
 from draftcast.engines.embedded.runtime import Feed
 from tests.conftest import record
@@ -69,7 +71,7 @@ ARCHITECTURES = {
 def write_model(path, architecture):
     settings, (last_norm, inner_norm), *layers = ARCHITECTURES[architecture]
     writer, random = gguf.GGUFWriter(path, architecture), np.random.default_rng(0)
-    sizes = {"block_count": 2, "context_length": 4096, "attention.head_count": 2}
+    sizes = {"block_count": 2, "context_length": 8192, "attention.head_count": 2}
     sizes |= {"embedding_length": WIDTH, "feed_forward_length": WIDTH}
     for key, value in (sizes | settings).items():
         add = writer.add_array if isinstance(value, list) else writer.add_uint32
@@ -149,3 +151,46 @@ def test_going_on_from_a_checkpoint_gives_the_logits_of_a_fresh_reading(tmp_path
         for tokens, found in runtime.seen[:: len(runtime.seen) // 20]:
             expected = read_afresh(fresh, tokens)
             assert abs(found - expected).max() < 5e-3 * expected.std()
+
+
+@pytest.fixture
+def gpu(monkeypatch):
+    """llama.cpp tells of devices with this much free memory, in MiB, and then runs on the CPU."""
+    free, asked, load = [], [], llama_cpp.llama_model_load_from_file
+
+    def load_with_devices(path, params):
+        asked.append(params.n_gpu_layers)
+        for size in free:
+            log._receive(2, b"load: using device GPU0 (A card) (id) - %d MiB free\n" % size, None)
+        return load(path, params)
+
+    monkeypatch.setattr(llama_cpp, "llama_supports_gpu_offload", lambda: True)
+    monkeypatch.setattr(llama_cpp, "llama_model_load_from_file", load_with_devices)
+    return free, asked
+
+
+# The model needs 1.3 MiB: 1.0 for its keys and values, and the rest for its states and weights.
+@pytest.mark.parametrize(
+    ("free", "given", "layers"),
+    [
+        ([1026], None, 3),
+        ([1025], None, 2),
+        ([1025, 1025], None, 3),
+        ([500], None, 0),
+        ([500], 1, 1),
+    ],
+)
+def test_as_many_layers_are_offloaded_as_fit(tmp_path, gpu, caplog, free, given, layers):
+    gpu[0].extend(free)
+    with Generator(write_model(tmp_path / "m.gguf", "qwen35"), gpu_layers=given) as generator:
+        assert generator.generate("?", Choice("a"), method="constrained", mend=False).value == "a"
+    assert gpu[1][-1] == layers
+    assert (f"room for {layers} of the model's 3" in caplog.text) == (layers < 3 and not given)
+
+
+def test_layers_for_a_gpu_that_cannot_be_used_are_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(llama_cpp, "llama_supports_gpu_offload", lambda: False)
+    with pytest.raises(InputError, match="finds none"):
+        Generator(write_model(tmp_path / "m.gguf", "lfm2"), gpu_layers=1)
+    with pytest.raises(InputError, match="is for llama"):
+        Generator(tmp_path, engine="transformers", gpu_layers=1)

@@ -37,6 +37,9 @@ class EngineOptions(TypedDict, total=False):
     device: Annotated[str | None, Option("For transformers: cpu, cuda, cuda:1 or mps.")]
     context: Annotated[int | None, _POSITIVE, Option("Tokens in the cache.", shown_default="8192")]
     threads: Annotated[int | None, _POSITIVE, Option("By default, the physical cores.")]
+    gpu_layers: Annotated[
+        int | None, Field(ge=0), Option("For llama.cpp. By default, as many as the GPU can hold.")
+    ]
     timeout: Annotated[
         float | None, _POSITIVE, Option("Seconds that a server may stay silent.", DEFAULT_TIMEOUT)
     ]
@@ -74,6 +77,8 @@ def load_engine(model: object = None, **options: Unpack[EngineOptions]) -> Engin
             replicas=options["replicas"],
         )
     if engine == "transformers" or options["tokenizer"] is not None:
+        if options["gpu_layers"] is not None:
+            raise InputError("`gpu_layers` is for llama.cpp; the transformers engine has `device`.")
         source = name or model or DEFAULT_MODEL
         if _IMPORTER.is_current:
             return _load_transformers(source, options)
@@ -82,7 +87,7 @@ def load_engine(model: object = None, **options: Unpack[EngineOptions]) -> Engin
             return fresh.submit(_load_transformers, source, options).result()
     if options["device"]:
         raise InputError("`device` is for the transformers engine; llama.cpp uses its build's.")
-    return _load_llamacpp(DEFAULT_MODEL if name is None else name, context, options["threads"])
+    return _load_llamacpp(DEFAULT_MODEL if name is None else name, options)
 
 
 def load_pair(
@@ -105,6 +110,8 @@ def load_pair(
     drafting: Any = {name: dict(options)[name] for name in declarations(EngineOptions)}
     if projecting["engine"] == "transformers" != options["engine"]:
         drafting["device"] = None  # It was meant for the projector.
+    if options["engine"] == "transformers" != projecting["engine"]:
+        drafting["gpu_layers"] = None  # Likewise.
     drafter = load(model, drafting)
     is_same = projector is None or (projector == model and not options["base_url"])
     if is_same and not is_elsewhere:
@@ -136,6 +143,7 @@ def _projector_options(options: ModelOptions) -> EngineOptions:
         device=options["device"] if engine == "transformers" else None,
         context=options["context"],
         threads=options["threads"],
+        gpu_layers=None if engine == "transformers" else options["gpu_layers"],
         timeout=options["timeout"],
         replicas=options["replicas"] if is_same_server else None,
     )
@@ -156,13 +164,19 @@ def _check_engine(options: EngineOptions) -> None:
         raise InputError(f"The engine {engine} {needs} base URL (--base-url).")
 
 
-def _load_llamacpp(model: str, context: int | None, threads: int | None) -> Engine:
+def _load_llamacpp(model: str, options: EngineOptions) -> Engine:
     with missing_extra("local", "Running a model here"):
         from draftcast.engines.embedded.engine import EmbeddedEngine
         from draftcast.engines.embedded.llamacpp.runtime import LlamaCppRuntime
         from draftcast.engines.embedded.models.resolve import resolve
     return EmbeddedEngine(
-        LlamaCppRuntime(resolve(model), name=model, context=context, threads=threads)
+        LlamaCppRuntime(
+            resolve(model),
+            name=model,
+            context=options["context"],
+            threads=options["threads"],
+            gpu_layers=options["gpu_layers"],
+        )
     )
 
 

@@ -25,10 +25,11 @@ llama_cpp.llama_log_set(_callback, ctypes.c_void_p())
 
 
 @contextmanager
-def listening(on_line: Callable[[str], None] = lambda _: None) -> Iterator[list[str]]:
+def listening(on_line: Callable[[str], None] | None = None) -> Iterator[list[str]]:
     """Collect the errors that llama.cpp logs on this thread."""
     errors: list[str] = []
-    _local.listener = lambda level, line: (errors.append if level == _ERROR else on_line)(line)
+    other = on_line or (lambda _: None)
+    _local.listener = lambda level, line: (errors.append if level == _ERROR else other)(line)
     try:
         yield errors
     finally:

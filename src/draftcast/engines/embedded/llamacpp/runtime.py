@@ -14,7 +14,9 @@ import llama_cpp
 import numpy as np
 import psutil
 
+from draftcast.engines.embedded.llamacpp.loading import create_context, load_model
 from draftcast.engines.embedded.llamacpp.log import listening
+from draftcast.engines.embedded.llamacpp.offload import count_layers, fit_layers
 from draftcast.engines.embedded.llamacpp.tokens import read_vocabulary
 from draftcast.engines.embedded.passes import CPU, GPU, Batching
 from draftcast.engines.embedded.runtime import (
@@ -25,7 +27,7 @@ from draftcast.engines.embedded.runtime import (
     logit_rows,
 )
 from draftcast.engines.protocol import Profile
-from draftcast.errors import EngineError, ModelError
+from draftcast.errors import EngineError, InputError
 
 _SAMPLED_BYTES = 1 << 16
 # These weights are repacked and multiplied with four tokens at a time; any left over go singly,
@@ -40,15 +42,28 @@ _REPACKED = (
 
 class LlamaCppRuntime:
     def __init__(
-        self, path: Path, *, name: str = "", context: int | None = None, threads: int | None = None
+        self,
+        path: Path,
+        *,
+        name: str = "",
+        context: int | None = None,
+        threads: int | None = None,
+        gpu_layers: int | None = None,
     ):
         llama_cpp.llama_backend_init()
-        on_gpu = llama_cpp.llama_supports_gpu_offload()
+        if not llama_cpp.llama_supports_gpu_offload():
+            if gpu_layers:
+                raise InputError(
+                    "`gpu_layers` needs a GPU, and this build of llama.cpp finds none."
+                )
+            gpu_layers = 0
+        elif gpu_layers is None:
+            gpu_layers = fit_layers(path, context)
         self.sequences = SEQUENCES
         with ExitStack() as resources:
-            model = _load_model(path, on_gpu)
+            model = load_model(path, gpu_layers)
             resources.callback(llama_cpp.llama_model_free, model)
-            self.batching = GPU if on_gpu else _cpu_batching(model)
+            self.batching = _batching(model, gpu_layers)
             vocabulary = read_vocabulary(model)
             self._encode: Callable[[str], list[int]] | None = vocabulary.encode
             self._lock = threading.Lock()
@@ -59,35 +74,14 @@ class LlamaCppRuntime:
                 llama_cpp.llama_model_is_recurrent(model) or llama_cpp.llama_model_is_hybrid(model)
             )
             self.context = choose_context(context, llama_cpp.llama_model_n_ctx_train(model))
-            self._handle = self._create_context(model, threads or physical_cores())
+            self._handle = create_context(
+                model, self.context, self.batching.tokens, threads or physical_cores()
+            )
             resources.callback(llama_cpp.llama_free, self._handle)
             self._memory = llama_cpp.llama_get_memory(self._handle)
             self._batch = llama_cpp.llama_batch_init(self.batching.tokens, 0, 1)
             resources.callback(llama_cpp.llama_batch_free, self._batch)
             self._resources = resources.pop_all()
-
-    def _create_context(
-        self, model: llama_cpp.llama_model_p, threads: int
-    ) -> llama_cpp.llama_context_p:
-        params = llama_cpp.llama_context_default_params()
-        params.n_ctx = self.context
-        params.n_batch = params.n_ubatch = self.batching.tokens
-        params.n_seq_max = self.sequences
-        params.n_threads = params.n_threads_batch = threads
-        params.kv_unified = True  # One pool, in which a fork copies nothing.
-        # Plain attention reads the whole pool for each sequence, so this stays on where it can.
-        params.flash_attn_type = llama_cpp.LLAMA_FLASH_ATTN_TYPE_AUTO
-        params.swa_full = True  # Else sliding-window layers forget what a fork or trim needs.
-        with listening() as errors:
-            handle: llama_cpp.llama_context_p | None = llama_cpp.llama_init_from_model(
-                model, params
-            )
-        if not handle:
-            raise EngineError(
-                f"llama.cpp could not make a context of {self.context:,} tokens; a smaller "
-                f"`context` needs less memory. {' '.join(errors[:1])}"
-            )
-        return handle
 
     def forward(self, feeds: Sequence[Feed]) -> list[Logits]:
         batch, size = self._batch, 0
@@ -147,22 +141,11 @@ def _computer(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(1, "draftcast-llamacpp")
 
 
-def _load_model(path: Path, on_gpu: bool) -> llama_cpp.llama_model_p:
-    params = llama_cpp.llama_model_default_params()
-    params.n_gpu_layers = -1 if on_gpu else 0
-    if not on_gpu:
-        # The CPU back end repacks the weights; a mapped file would stay resident beside them.
-        params.load_mode = llama_cpp.LLAMA_LOAD_MODE_NONE
-    with listening() as errors:
-        model: llama_cpp.llama_model_p | None = llama_cpp.llama_model_load_from_file(
-            os.fsencode(path), params
-        )
-    if not model:
-        raise ModelError(f"llama.cpp cannot load {path}: {' '.join(errors[:1])}")
-    return model
-
-
-def _cpu_batching(model: llama_cpp.llama_model_p) -> Batching:
+def _batching(model: llama_cpp.llama_model_p, gpu_layers: int) -> Batching:
+    if gpu_layers >= count_layers(model):
+        return GPU
+    if gpu_layers:  # The GPU reads prompts for all the layers, but the CPU's set the pace after.
+        return replace(CPU, tokens=GPU.tokens)
     # Where sequences bring unequal numbers of tokens to a pass, attention takes each token past
     # the cells of them all. That doubles the time to read a prompt beside many running jobs.
     batching = replace(CPU, uneven_cost=0.01)
