@@ -22,6 +22,10 @@ _GENERATION_TAG = re.compile(r"(\{%[-+]?\s*)(end)?generation(\s*[-+]?%\})")
 _MARKER_BEGUN = r"[<\[](?=[^<\[\]>\s]*\s*\Z)"
 
 
+class Markup(str):
+    """Text of ours, whose markers are meant."""
+
+
 class Template:
     def __init__(self, vocabulary: Vocabulary) -> None:
         self._vocabulary = vocabulary
@@ -92,6 +96,8 @@ class Template:
 
     def _escaped(self, value: Any, markers: re.Pattern[str]) -> Any:
         match value:
+            case Markup():
+                return value
             case str():
                 return markers.sub(self._hide, value)
             case Mapping():
