@@ -259,7 +259,8 @@ def test_messages_stream_calls_as_blocks_and_take_their_results():
     assert f"{CALLS}<|end|><|user|>Result of add:\n3\n\nResult of add:\nThe call failed." in prompt
 
 
-def test_a_message_names_the_stop_string_that_ended_its_reply():
+def test_a_message_names_the_stop_string_that_ended_its_reply(parrot):
+    assert post(parrot, "messages", "a.b", stop_sequences=["."]).json()["stop_sequence"] == "."
     with client_for(turns("One. Two", '{"reply": "One. Two"}')) as client:
         reply = post(client, "messages", tools=[TOOL], stop_sequences=["!", "."], **DCCD).json()
     assert (reply["content"][0]["text"], reply["stop_sequence"]) == ("One", ".")

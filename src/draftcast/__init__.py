@@ -20,7 +20,7 @@ from draftcast.errors import (
     RefusalError,
     TruncatedError,
 )
-from draftcast.events import DraftText, OutputText, Withdrawn
+from draftcast.events import DraftText, OutputText, PartialValue, Withdrawn
 from draftcast.generator import Generator
 from draftcast.loader import load_engine
 from draftcast.options import Options
@@ -46,6 +46,7 @@ __all__ = [
     "Options",
     "OutputError",
     "OutputText",
+    "PartialValue",
     "PromptTooLongError",
     "Prompts",
     "Quote",

@@ -72,6 +72,7 @@ class Record:
     fields: tuple[Field, ...] = field(default=(), repr=False)
     tokens: tuple[Token, ...] = field(default=(), repr=False)
     is_json: bool = field(default=False, repr=False)
+    stop: str | None = field(default=None, repr=False)  # The string that ended free text.
 
     @property
     def confidence(self) -> dict[str, float]:

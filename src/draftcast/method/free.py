@@ -49,6 +49,7 @@ class _Reply:
         self._data = bytearray()
         self._settled = 0  # No stop string can start before this.
         self.has_stopped = False
+        self._stop: str | None = None
 
     @property
     def settled_text(self) -> str:
@@ -68,7 +69,8 @@ class _Reply:
     def candidate(self, *, truncated: bool) -> Candidate[str]:
         text = whole_characters(self._data)
         fields, tokens = (Field((), text, text),), tuple(self._tokens)
-        return Candidate(value=text, text=text, fields=fields, tokens=tokens, truncated=truncated)
+        found = Candidate(value=text, text=text, fields=fields, tokens=tokens, truncated=truncated)
+        return replace(found, stop=self._stop)
 
     def _leave_head(self, *, is_whole: bool) -> None:
         # The markers are ASCII, and in Latin-1 an offset counts bytes.
@@ -86,6 +88,9 @@ class _Reply:
         self._data += token.data
         if found := [at for s in self._stops if (at := self._data.find(s, self._settled)) >= 0]:
             self._tokens = list(_between(self._tokens, 0, min(found)))
+            self._stop = next(
+                s for s in self._stops if self._data.startswith(s, min(found))
+            ).decode()
             del self._data[min(found) :]
             self.has_stopped = True
         held_back = max(map(len, self._stops), default=1) - 1

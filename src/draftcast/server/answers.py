@@ -71,7 +71,7 @@ def read_answer(
 ) -> Answer:
     content: str | None = result.text.strip() if result.is_json else result.text
     calls: tuple[ToolCall, ...] = ()
-    is_prose, rest = False, ""
+    is_prose, rest = False, result.stop or ""
     if isinstance(reply := result.value, ToolReply):
         content, calls, is_prose = reply.reply_text, reply.calls, reply.reply == reply.reply_text
     if content and (found := [content.index(stop) for stop in stops if stop in content]):

@@ -83,7 +83,7 @@ class Step:
                 return token
             # A token is in the nucleus if likelier ones hold less than top_p. No sort is needed.
             likelier = weights > weights[token]
-            if (weights * likelier).sum() < top_p * weights.sum():
+            if not likelier.any() or (weights * likelier).sum() < top_p * weights.sum():
                 return token
             top_p *= float(weights.sum() / (weights * likelier).sum())
             weights = weights * likelier
