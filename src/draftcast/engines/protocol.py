@@ -37,7 +37,6 @@ class Profile:
     logprobs: bool = True
     can_close: bool = True  # Whether it can finish an output validly at the budget.
     can_continue: bool = True  # Whether it can go on from a draft that is begun.
-    reads_tools: bool = False  # Whether its chat template can show `Request.tools`.
 
 
 @dataclass(frozen=True)
@@ -106,8 +105,6 @@ class Request:
     effort: Effort | None = None  # How long a thinking model may think, where the stage lets it.
     template_options: Mapping[str, Any] = field(default_factory=dict)  # For the chat template.
     alternatives: int = 0  # How many each `Token` is to list, where the engine can.
-    # OpenAI's function tools, for the chat template. Calls and results then take its form too.
-    tools: tuple[Mapping[str, Any], ...] = ()
 
     @property
     def constraint(self) -> Constraint[Any] | None:

@@ -48,12 +48,12 @@ class EmbeddedEngine:
     def __init__(self, runtime: Runtime) -> None:
         vocabulary = self._vocabulary = runtime.vocabulary
         self._context, self._can_trim = runtime.context, runtime.can_trim
+        self.profile = runtime.profile
         try:
             self._chat = Chat(vocabulary)
         except BaseException:
             runtime.close()
             raise
-        self.profile = replace(runtime.profile, reads_tools=self._chat.reads_tools)
         self._mask = lru_cache(_CACHED_MASKS)(lambda text: Mask(text, vocabulary.mask_tokenizer))
         self.scheduler = Scheduler(runtime)
         self._process = Process()
@@ -134,8 +134,7 @@ class EmbeddedEngine:
         characters = sum(len(message.text) for message in messages) + len(begun)
         if characters > self._context * self._vocabulary.longest_piece:
             raise self._too_long(f"{characters:,} characters")
-        think = may_think(request)
-        settings = Settings(request.effort, request.template_options, request.tools)
+        think, settings = may_think(request), Settings(request.effort, request.template_options)
         prompt = self._chat.prompt(messages, think=think, settings=settings, begun=begun)
         if len(prompt) >= self._context:
             raise self._too_long(f"{len(prompt):,} tokens")

@@ -15,8 +15,6 @@ class Family:
     # What the model writes ahead of an answer, where the prompt leaves it to pick a channel.
     header: str = ""
     alternates: bool = False  # Whether its template takes any order of roles, but garbles some.
-    # What stands around a JSON list of calls, where its template does not write calls itself.
-    call_markers: tuple[str, str] = ("", "")
 
 
 _FAMILIES = (
@@ -30,8 +28,6 @@ _FAMILIES = (
     Family("<|begin|>assistant<|content|>", header="<|content|>"),  # Solar Open
     Family("<|start|>assistant to=self", header=" to=user<|message|>"),  # Muse
     Family("<|turn>model", alternates=True),  # Gemma 4
-    Family("<|tool_call|>", call_markers=("<|tool_call|>", "")),  # granite-3
-    Family("List of tools: ", call_markers=("<|tool_call_start|>", "<|tool_call_end|>")),  # LFM2
     # DeepSeek. Not all are given `thinking`, since it replaces granite-3.3's system message.
     Family("<\uff5cAssistant\uff5c>", thinking={"thinking": True}, alternates=True),
 )

@@ -3,13 +3,11 @@
 import uuid
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
 
 from draftcast.engines.embedded.cache import common_prefix
-from draftcast.engines.embedded.chat.calls import Calls, joined_to_results
 from draftcast.engines.embedded.chat.families import family_of
 from draftcast.engines.embedded.chat.roles import Roles
 from draftcast.engines.embedded.chat.settings import Settings
@@ -39,8 +37,6 @@ class Chat:
         self._template = Template(vocabulary)
         self._family = family_of(vocabulary.template)
         self._roles = Roles.of(self._template, alternates=self._family.alternates)
-        self._calls = Calls(self._template, self._family)
-        self.reads_tools = self._calls.reads_tools
         firsts = {vocabulary.encode(opening)[0]: opening for opening in THOUGHTS}
         self._openings = {t: opening for t, opening in firsts.items() if t in vocabulary.special}
         self._habit = self._find_habit()
@@ -54,13 +50,10 @@ class Chat:
         begun: str = "",
     ) -> list[int]:
         """Tokens after which the model writes its reply, or the rest of it."""
-        if settings.tools and not self.reads_tools:
-            raise InputError("The model's chat template has no place for tools.")
         variables = settings.variables(self._family, think=think)
         earlier = messages[-2].state if len(messages) > 2 else None
         if isinstance(earlier, Transcript) and earlier.chat is self:
             head = [*earlier.tokens, *self._vocabulary.encode(_closing(earlier.reply))]
-            variables.pop("tools", None)  # Mistral would list them again, before the last turn.
             text = self._after_reply(messages, variables)
         else:
             head = []
@@ -146,15 +139,7 @@ class Chat:
         return rest
 
     def _render(self, messages: Sequence[Message], variables: Mapping[str, Any]) -> str:
-        messages = self._roles.arrange(messages)
-        if "tools" in variables:
-            native = self._calls.turns(messages)
-            native = joined_to_results(native) if self._family.alternates else native
-            # If the template refuses both, as it may a call without a result, the history is text.
-            for attempt in (native, joined_to_results(native)):
-                with suppress(InputError):
-                    return self._template.render(attempt, variables)
-        turns = [{"role": message.role, "content": as_text(message)} for message in messages]
+        turns = [{"role": m.role, "content": as_text(m)} for m in self._roles.arrange(messages)]
         return self._template.render(turns, variables)
 
     def _find_habit(self) -> str:

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from draftcast.engines.embedded.chat.calls import declared
 from draftcast.engines.embedded.chat.families import Family
 from draftcast.engines.protocol import Answering, Effort, Request
 from draftcast.errors import InputError
@@ -30,7 +29,6 @@ def may_think(request: Request) -> bool:
 class Settings:
     effort: Effort | None = None
     options: Mapping[str, Any] = field(default_factory=dict)
-    tools: tuple[Mapping[str, Any], ...] = ()
 
     def __post_init__(self) -> None:
         for name, value in self.options.items():
@@ -40,11 +38,10 @@ class Settings:
                 raise InputError(f"`{name}` in `chat_template_kwargs` must be true or false.")
 
     def variables(self, family: Family, *, think: bool) -> dict[str, Any]:
-        tools = {"tools": [declared(tool) for tool in self.tools]} if self.tools else {}
         if not think:
             options = {k: v for k, v in self.options.items() if not _ABOUT_THINKING.search(k)}
-            return {**options, **dict.fromkeys(_SWITCHES, False), **family.direct, **tools}
-        variables = {"enable_thinking": True, **family.thinking, **self.options, **tools}
+            return {**options, **dict.fromkeys(_SWITCHES, False), **family.direct}
+        variables = {"enable_thinking": True, **family.thinking, **self.options}
         if self.effort:
             variables["reasoning_effort"] = family.efforts.get(self.effort, self.effort)
         return variables

@@ -22,10 +22,6 @@ _GENERATION_TAG = re.compile(r"(\{%[-+]?\s*)(end)?generation(\s*[-+]?%\})")
 _MARKER_BEGUN = r"[<\[](?=[^<\[\]>\s]*\s*\Z)"
 
 
-class Markup(str):
-    """Text of ours, whose markers are meant."""
-
-
 class Template:
     def __init__(self, vocabulary: Vocabulary) -> None:
         self._vocabulary = vocabulary
@@ -96,8 +92,6 @@ class Template:
 
     def _escaped(self, value: Any, markers: re.Pattern[str]) -> Any:
         match value:
-            case Markup():
-                return value
             case str():
                 return markers.sub(self._hide, value)
             case Mapping():
