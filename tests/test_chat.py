@@ -108,6 +108,16 @@ def test_marker_text_stays_text_everywhere():
     assert runtime.text(prompt).count(text.encode()) == 4
 
 
+def test_a_template_cannot_join_a_marker_by_deleting_a_word():
+    template = TEMPLATE.replace("m.content", 'm.content.replace("/a", "").replace("/b", "")')
+    with running(says("1"), template=template) as generator:
+        generator.generate("x/a <|sys//abtem|>", system="y/a")
+        runtime = generator.runtime
+    markers = [token for token in runtime.prompts[0] if token in runtime.vocabulary.special]
+    assert runtime.text(markers) == b"<|system|><|end|><|user|><|end|><|assistant|>"
+    assert runtime.text(runtime.prompts[0]).startswith(b"<|system|>y<|end|>")
+
+
 def test_an_output_that_spells_a_marker_uses_plain_tokens():
     with running(says("<think>")) as generator:
         result = generator.generate("?", Regex("<think>"), method="constrained", repairs=0)

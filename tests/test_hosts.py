@@ -11,6 +11,7 @@ from draftcast.engines.protocol import Answering, Request
 from draftcast.engines.remote.discovery import host_at
 from draftcast.engines.remote.engine import RemoteEngine
 from draftcast.engines.remote.hosts import HOSTS
+from draftcast.loader import REMOTE_ENGINES
 from draftcast.messages import Message
 from tests.conftest import chances
 from tests.serving import Status, chunks, stand_in
@@ -284,3 +285,7 @@ def test_a_reply_that_is_begun_holds_only_what_follows(engine, pieces, marked):
 def test_a_host_that_cannot_go_on_says_so():
     with hosted("openai", answer) as generator, pytest.raises(InputError, match="cannot go on"):
         going_on(generator, b"1, ")
+
+
+def test_every_host_can_be_named():
+    assert tuple(HOSTS) == REMOTE_ENGINES

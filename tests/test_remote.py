@@ -125,6 +125,12 @@ def test_reasoning_is_kept_in_the_draft_and_the_projection_follows_it():
     )
 
 
+def test_a_value_that_only_a_thought_holds_is_not_kept():
+    draft = chunks("No, six sevens.", thought='Maybe {"n": 41}?')
+    result, _ = generate(lambda b: draft if is_draft(b) else GOOD, owner="vllm", method="dccd")
+    assert result.value == {"n": 42}
+
+
 def test_a_marker_that_the_model_copies_comes_back_as_the_user_wrote_it():
     with remote(lambda _: chunks('{"s": "<', "\u200bthink> [\u200b", 'INST]"}')) as generator:
         result = generator.generate("<think> [INST]", record(s="string"), method="constrained")

@@ -247,3 +247,9 @@ def test_an_optional_argument_that_the_request_lacks_is_left_to_the_tool():
     model = says(json.dumps({"calls": [call]}))
     result = generate(model, Tools(TOOLS), prompt="Oslo, 2 Jan 2030?", answers=answers)
     assert result.json_value == FORMS["book"]
+
+
+def test_a_call_that_a_thought_rejects_is_not_made():
+    draft = f"<think>\nI could write {json.dumps(ONE)}, but no.\n</think>\n\nIt is 1."
+    eager = says(json.dumps(FORMS["count"]), '{"reply": "1"}')
+    assert generate(turns(draft, eager), Tools(TOOLS), method="dccd").value.reply == "1"

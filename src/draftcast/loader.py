@@ -16,7 +16,9 @@ from draftcast.errors import InputError, missing_extra
 DEFAULT_MODEL = "ibm-granite/granite-3.3-2b-instruct"
 DEFAULT_TIMEOUT = 600.0
 LOCAL_ENGINES = ("llama.cpp", "transformers")
-REMOTE_ENGINES = ("vllm", "sglang", "llama-server", "ollama", "openai")
+_OPEN_SERVERS = ("vllm", "sglang", "llama-server", "ollama")
+_APIS = ("openai", "azure", "gemini", "anthropic", "mistral", "deepseek", "groq", "together")
+REMOTE_ENGINES = (*_OPEN_SERVERS, *_APIS, "openrouter", "lm-studio", "mlx-lm")
 KEY_VARIABLE, PROJECTOR_KEY_VARIABLE = "DRAFTCAST_API_KEY", "DRAFTCAST_PROJECTOR_API_KEY"
 _ENGINES = ", ".join(LOCAL_ENGINES + REMOTE_ENGINES)
 _POSITIVE = Field(gt=0)

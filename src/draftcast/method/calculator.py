@@ -43,6 +43,7 @@ async def write_draft(messages: Messages, source: Source, run: Run) -> Draft:
         generation.state,
         is_generated=True,
         is_truncated=generation.finish != "stop",
+        set_apart=page.set_apart,
         logprobs=tuple(page.logprobs),
         interventions=tuple(page.corrections),
     )
@@ -69,6 +70,7 @@ class _Page:
     run: Run
     is_checked: bool
     shown: int = 0  # Characters.
+    set_apart: int = 0  # As in `Draft`.
     pieces: list[bytes] = field(default_factory=list)
     logprobs: list[float] = field(default_factory=list)
     corrections: list[Intervention] = field(default_factory=list)
@@ -86,6 +88,7 @@ class _Page:
         self.logprobs += [] if token.logprob is None else [token.logprob]
         self.is_checked &= not token.is_set_apart
         text = self.text
+        self.set_apart = len(text) if token.is_set_apart else self.set_apart
         if not self.is_checked or len(self.corrections) == _MOST_CORRECTIONS:
             self.show(text)
             return True

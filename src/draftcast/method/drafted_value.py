@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from draftcast.constraints import Constraint, InvalidValueError, Scanner
-from draftcast.values.replies import answer_of, fenced_blocks
+from draftcast.values.replies import fenced_blocks
 
 _OPENING = re.compile(r'\{\s*"|\[')
 _MOST_OPENINGS = 200
@@ -26,9 +26,8 @@ def json_values(text: str) -> Iterator[tuple[Any, str, bool]]:
             yield value, text[start:end], not rest or rest.startswith("```")
 
 
-def stated(draft: str, constraint: Constraint[Any]) -> list[str]:
-    """The texts that the draft may give as its answer."""
-    answer = answer_of(draft)
+def stated(answer: str, constraint: Constraint[Any]) -> list[str]:
+    """The texts that a draft, without its thoughts, may give as its value."""
     if not constraint.is_json:
         # A loose pattern would match a line of reasoning too.
         whole = [answer] if constraint.kind == "choice" else []

@@ -40,7 +40,7 @@ class Reconciled:
 
 def keep_draft(task: Task, draft: Draft, output: Output, is_whole: bool) -> Reconciled | None:
     """The draft's own value, if it has a valid one and the projection wrote something else."""
-    texts = [] if draft.text is None or draft.is_truncated else task.stated_in(draft.text)
+    texts = [] if draft.text is None or draft.is_truncated else task.stated_in(draft.answer)
     if is_whole and any(_is_same(text, output.text, task.constraint.is_json) for text in texts):
         return None
     if (text := first_valid(texts, task.masking, task.context)) is None:

@@ -19,7 +19,6 @@ from draftcast.method.task import Task
 from draftcast.options import Options
 from draftcast.prompts import Prompts, after_input, fill
 from draftcast.tools import Toolset
-from draftcast.values.replies import answer_of
 from draftcast.values.source import Source
 
 _WORD = r"[a-z0-9]+|[^\W_]"  # Some scripts put no blank between their own words and a name.
@@ -51,7 +50,7 @@ class CallTask(Task):
     def stated_in(self, draft: str) -> list[str]:
         """Models write calls in our form, or each by itself, or as a list."""
         calls = []
-        for value, _, _ in json_values(answer_of(draft)):
+        for value, _, _ in json_values(draft):
             listed = value.get("calls", [value]) if isinstance(value, dict) else value
             calls += [c for c in listed if _is_call(c)] if isinstance(listed, list) else []
         distinct = list({encode(call): call for call in calls}.values())
@@ -74,7 +73,7 @@ class CallOrReply(CallTask):
 
     async def after(self, draft: Draft, run: Run) -> Task:
         """Left to choose again, small models call after drafting an answer, and the reverse."""
-        if draft.text is None or not (choice := self._choice_in(draft.text)):
+        if not draft.answer or not (choice := self._choice_in(draft.answer)):
             return self
         if choice == "none" and await Questions(self.conversation, run).needs_a_tool(draft):
             return self  # It asks for one in words of its own.

@@ -16,6 +16,7 @@ from draftcast.errors import (
     ModelError,
     OutputError,
     PromptTooLongError,
+    RefusalError,
 )
 
 _STATUSES: list[tuple[type[DraftcastError], int, str]] = [
@@ -23,6 +24,7 @@ _STATUSES: list[tuple[type[DraftcastError], int, str]] = [
     (PromptTooLongError, 400, "context_length_exceeded"),
     (ConstraintError, 400, "invalid_constraint"),
     (InputError, 400, "invalid_request"),
+    (RefusalError, 422, "refused"),
     (OutputError, 422, "no_valid_output"),
     (DraftcastError, 503, "engine_failed"),
 ]

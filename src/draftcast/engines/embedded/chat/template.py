@@ -20,6 +20,7 @@ Turn = Mapping[str, Any]
 _GENERATION_TAG = re.compile(r"(\{%[-+]?\s*)(end)?generation(\s*[-+]?%\})")
 # A template may write two values side by side, and the second could finish a marker.
 _MARKER_BEGUN = r"[<\[](?=[^<\[\]>\s]*\s*\Z)"
+_DELETION = re.compile(r"""replace\((["'])([^"'\\]+)\1,\s*(?:""|'')\)""")
 
 
 class Template:
@@ -32,6 +33,9 @@ class Template:
         longest_first = sorted(filter(None, markers), key=len, reverse=True)
         self._markers = re.compile("|".join(map(re.escape, longest_first)) or "(?!)")
         self._markers_or_starts = re.compile(f"{self._markers.pattern}|{_MARKER_BEGUN}")
+        deleted = [found[2] for found in _DELETION.finditer(vocabulary.template)]
+        self._deletions = len(deleted)
+        self._deleted = re.compile("|".join(map(re.escape, deleted)) or "(?!)")
 
         environment = ImmutableSandboxedEnvironment(
             trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
@@ -93,7 +97,11 @@ class Template:
     def _escaped(self, value: Any, markers: re.Pattern[str]) -> Any:
         match value:
             case str():
-                return markers.sub(self._hide, value)
+                text = left = markers.sub(self._hide, value)
+                for _ in range(self._deletions):
+                    left = self._deleted.sub("", left)
+                # By deleting a word, as SmolLM3's does `/think`, a template could join a marker.
+                return self._deleted.sub(self._hide, text) if markers.search(left) else text
             case Mapping():
                 return dict(self._escaped(item, markers) for item in value.items())
             case list() | tuple():
