@@ -82,6 +82,7 @@ def test_a_hosted_api_gets_an_object_and_only_standard_fields():
     assert described["schema"]["required"] == ["value"]
     standard = (
         "model messages stream stream_options max_tokens temperature logprobs response_format"
+        " top_logprobs"
     )
     assert set(body) == set(standard.split())
     _, (body,) = generate(lambda _: chunks("{}"), {"properties": {"n": {"type": "integer"}}})

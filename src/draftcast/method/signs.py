@@ -17,6 +17,7 @@ Signs = dict[str, float]
 
 _SUREST = 1e-4  # Nearer to 0 or 1 than this, a model's probabilities say no more.
 _LEAST_MASS = -5.0
+_USUAL_DOUBT, _CHARACTERS = 0.2, 3.5  # For each token of a draft whose own figures are unknown.
 
 
 def logit(probability: float) -> float:
@@ -39,7 +40,7 @@ def signs_of(record: Record, draft: Draft, attempt: Mapping[Path, str]) -> list[
             "mass": max(_LEAST_MASS, sum(token.log_mass or 0.0 for token in own)),
             "empty": is_empty,
             "label": one.is_label and not is_empty,
-            "unsourced": not (one.source or one.is_label or is_empty or draft.logprobs),
+            "unsourced": not (one.source or one.is_label or is_empty or draft.is_generated),
             "shared": one.path in shared,
         }
         if one.probabilities and (share := one.probabilities.get(one.label)) is not None:
@@ -58,12 +59,13 @@ def signs_of(record: Record, draft: Draft, attempt: Mapping[Path, str]) -> list[
 
 
 def _drafting(draft: Draft) -> Signs:
-    if not draft.logprobs:
+    if not draft.is_generated:
         return {}
+    size = len(draft.logprobs) or len(draft.text or "") / _CHARACTERS + 1
     return {
         "drafted": 1.0,
-        "draft_doubt": -fmean(draft.logprobs),
-        "draft_length": math.log(len(draft.logprobs) / 100),
+        "draft_doubt": -fmean(draft.logprobs) if draft.logprobs else _USUAL_DOUBT,
+        "draft_length": math.log(size / 100),
         "draft_slips": bool(draft.interventions) or draft.is_truncated,
     }
 

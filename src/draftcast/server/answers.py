@@ -43,6 +43,7 @@ class Piece:
     index: int
     text: str
     part: Part
+    logprobs: list[Json] | None = None
 
 
 @dataclass(frozen=True)

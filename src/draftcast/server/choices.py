@@ -67,14 +67,15 @@ class ChoicesWire(ABC):
 
     def whole(self, answers: list[Answer]) -> Json:
         choices = [
-            {"index": a.index, **self._said(a), **self._ending(a), "draftcast": a.report}
+            {"index": a.index, **self._said(a), **self._scores(a.logprobs), **self._ending(a)}
+            | {"draftcast": a.report}
             for a in answers
         ]
         body = {"object": self.whole_object, "choices": choices, "usage": _usage(answers)}
         return self._head | body | {"draftcast": answers[0].report}
 
     def piece(self, piece: Piece) -> Iterator[Json]:
-        yield self._chunk(piece.index, self._added(piece))
+        yield self._chunk(piece.index, self._added(piece) | self._scores(piece.logprobs))
 
     def answer(self, answer: Answer) -> Iterator[Json]:
         last = self._chunk(answer.index, self._added(None) | self._ending(answer))
@@ -90,8 +91,10 @@ class ChoicesWire(ABC):
 
     def _ending(self, answer: Answer) -> Json:
         finish = "length" if answer.is_cut else "tool_calls" if answer.calls else "stop"
-        logprobs = None if answer.logprobs is None else self._logprobs(answer.logprobs)
-        return {"logprobs": logprobs, "finish_reason": finish}
+        return {"finish_reason": finish}
+
+    def _scores(self, entries: list[Json] | None) -> Json:
+        return {"logprobs": None if entries is None else self._logprobs(entries)}
 
     def _chunk(self, index: int, fields: Json) -> Json:
         choice = {"index": index, "logprobs": None, "finish_reason": None, **fields}

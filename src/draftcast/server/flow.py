@@ -8,6 +8,7 @@ from draftcast.constraints.shapes import encode
 from draftcast.errors import OutputError
 from draftcast.events import DraftText, Event, OutputText, PartialValue, Withdrawn
 from draftcast.server.answers import Answer, CallHead, Part, Piece
+from draftcast.server.fields import Json
 from draftcast.tools import ToolCall, Toolset
 
 
@@ -39,7 +40,7 @@ class Flow:
     def finish(self, answer: Answer) -> None:
         parts = answer.parts
         self._draft(parts.pop("draft", "")[self._drafted :])
-        if not self._extend(parts):
+        if not self._extend(parts, answer.logprobs):
             advice = " Without `draftcast.partial`, only the valid output is sent."
             raise OutputError(
                 f"The output sent so far was withdrawn: {self._reason}."
@@ -51,12 +52,13 @@ class Flow:
             self._drafted += len(text)
             self._send(Piece(self._index, text, "draft"))
 
-    def _extend(self, parts: dict[Part, str]) -> bool:
+    def _extend(self, parts: dict[Part, str], logprobs: list[Json] | None = None) -> bool:
         if not all(parts.get(part, "").startswith(sent) for part, sent in self._sent.items()):
             return False
         for part, text in parts.items():
             if text != (sent := self._sent.get(part)):
-                self._send(Piece(self._index, text[len(sent or "") :], part))
+                own = logprobs if part == "content" else None
+                self._send(Piece(self._index, text[len(sent or "") :], part, own))
         self._sent = parts
         return True
 

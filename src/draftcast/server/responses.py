@@ -47,12 +47,10 @@ class ResponsesWire:
             yield from self._close([])
             yield from self._add(piece.part)
         self._texts.append(piece.text)
-        yield self._about_text("delta", delta=piece.text, logprobs=[])
+        yield self._about_text("delta", delta=piece.text, logprobs=piece.logprobs or [])
 
     def answer(self, answer: Answer) -> Iterator[Json]:
         yield from self._begin()
-        if answer.logprobs:
-            yield self._about_text("delta", delta="", logprobs=answer.logprobs)
         yield from self._close(answer.logprobs or [])
 
     def end(self, answers: list[Answer]) -> Iterator[Json]:

@@ -97,6 +97,7 @@ class Worker:
         # Of several candidates only the winner is sent, so none can be sent as it is written.
         is_live = work.request.stream and options["k"] == 1
         shows_output = not constraint or (work.request.is_partial and not work.stop)
+        shows_output &= work.alternatives is None  # Clients pair a piece with its logprobs.
         try:
             async with aclosing(self.generator.astream(prompt, constraint, **options)) as stream:
                 async for event in stream:

@@ -122,7 +122,11 @@ class RemoteEngine:
         """
         is_long = request.effort in ("high", "xhigh") and not request.constraint
         rooms = [0, _LARGE_ROOM if is_long else _ROOM]
-        if isinstance(request.stage, Answering) or begun(request):
+        if (
+            isinstance(request.stage, Answering)
+            or begun(request)
+            or not self._host.may_hide_reasoning
+        ):
             rooms = rooms[:1]
         elif may_reason(self._host, request):
             rooms = rooms[1:]

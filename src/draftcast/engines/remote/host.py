@@ -82,6 +82,7 @@ class Host:
     efforts: Mapping[Effort, Body] = field(default_factory=efforts)
     unthinking: Body = field(default_factory=dict)  # The fields for as little thought as can be.
     reasons: bool = False  # Whether its budget must allow for reasoning that is no part of a reply.
+    may_hide_reasoning: bool = True  # Whether that can be why a reply was cut off empty.
     lacks_while_reasoning: frozenset[Extra] = frozenset()
 
     # The fields that make it go on from a last message of the assistant's; None if it cannot.

@@ -54,6 +54,7 @@ DRAFTCAST = Host(
     owner="draftcast",
     has_health_page=True,
     isolation="named salts",
+    may_hide_reasoning=False,
     continuing={},
 )
 _OPEN_ENGINES = (

@@ -21,6 +21,7 @@ from draftcast.engines.embedded.vocabulary import TokenSet, Vocabulary
 _WORD_ENDS = bytes(byte for byte in range(128) if not chr(byte).isalnum())
 _NEGLIGIBLE = math.log(0.01)  # Beside the best label. Such labels share their mass evenly.
 _MOST_PASSES = 24
+_LEAD = 0.01  # Of the best label over any whose score is only a bound.
 
 
 @dataclass(eq=False)
@@ -50,40 +51,50 @@ def tree(vocabulary: Vocabulary, lead: bytes, labels: tuple[bytes, ...], is_json
 
 
 def scores(
-    writer: Writer, start: int, root: Node, prior: Mapping[bytes, float]
+    writer: Writer, start: int, root: Node, prior: Mapping[bytes, float], floor: float
 ) -> Steps[dict[bytes, float]]:
     """The log-probability that the unmasked model says each label and stops, plus its `prior`.
 
-    `start` counts the tokens before the label. A label that cannot win may get an upper bound.
+    `start` counts the tokens before the label, and `floor` is a score that some label is known to
+    have. A label that cannot win may get an upper bound.
     """
     found: dict[bytes, float] = defaultdict(lambda: -math.inf)
-    best, passes, order = -math.inf, 0, itertools.count()
-    frontier = [(0.0, next(order), 0.0, root)]
+    best, passes, order = floor, 0, itertools.count()
+    frontier = [(-max([0.0, *prior.values()]), next(order), 0.0, root)]
+    unfinished: list[tuple[Node, float]] = []
 
-    def credit(label: bytes, logprob: float) -> float:
-        found[label] = float(np.logaddexp(found[label], logprob + prior.get(label, 0.0)))
+    def credit(label: bytes, score: float) -> float:
+        found[label] = float(np.logaddexp(found[label], score))
         return found[label]
 
     while frontier:
         ceiling, _, logprob, node = heapq.heappop(frontier)
-        ids = [*writer.ids[:start], *node.tokens] if -ceiling > best + _NEGLIGIBLE else None
-        step = None if ids is None else writer.seen(ids)
-        is_needed = -ceiling > best or len(node.labels) > 1
-        if ids is not None and not step and is_needed and passes < _MOST_PASSES:
-            passes += 1
-            step = yield from _look(writer, ids)
+        ids, step = [*writer.ids[:start], *node.tokens], None
+        is_chain = node.whole is None and len(node.children) == 1
+        if is_chain and writer.ids[: len(ids) + 1] == [*ids, *node.children]:
+            (child,), taken = node.children.values(), writer.tokens[len(ids)].logprob or 0.0
+            heapq.heappush(frontier, (ceiling - taken, next(order), logprob + taken, child))
+            continue
+        if -ceiling > best + _NEGLIGIBLE:
+            step = writer.seen(ids)
+            if not step and (-ceiling > best or len(node.labels) > 1) and passes < _MOST_PASSES:
+                passes += 1
+                step = yield from _look(writer, ids)
         if not step:
-            for label in node.labels:
-                credit(label, logprob - math.log(len(node.labels)))
+            unfinished.append((node, logprob))
             continue
         if node.whole is not None:
             stop = step.log_mass_of(_stops(writer.vocabulary, node))
-            best = max(best, credit(node.whole, logprob + stop))
+            best = max(best, credit(node.whole, logprob + stop + prior.get(node.whole, 0.0)))
         tokens = list(node.children)
         for token, own in zip(tokens, step.logprobs[tokens].tolist(), strict=True):
             child = node.children[token]
             most = max(prior.get(label, 0.0) for label in child.labels) if prior else 0.0
             heapq.heappush(frontier, (-(logprob + own + most), next(order), logprob + own, child))
+    for node, logprob in unfinished:
+        for label in node.labels:
+            bound = logprob - math.log(len(node.labels)) + prior.get(label, 0.0)
+            credit(label, min(bound, best - _LEAD))
     return dict(found)
 
 

@@ -55,12 +55,13 @@ class Weigher:
         root = tree(writer.vocabulary, bytes(writer.text[offset : span.start]), labels, is_json)
         # The prior is about the whole input, and a label further down about one part of it.
         prior = self._prior if len(span.path) < 2 else {}
-        found = yield from scores(writer, start, root, prior)
         if written not in labels:
             return
         # The model may have spelt its label in other tokens than the tokenizer would.
         own = sum(t.logprob or 0.0 for t in writer.tokens[start : self._closing(span) + 1])
-        found[written] = max(found.get(written, -math.inf), own + prior.get(written, 0.0))
+        own += prior.get(written, 0.0)
+        found = yield from scores(writer, start, root, prior, own)
+        found[written] = max(found.get(written, -math.inf), own)
         ranking = sorted(found, key=lambda label: (-found[label], label != written))
         top = found[ranking[0]]
         total = sum(math.exp(score - top) for score in found.values())
