@@ -222,6 +222,17 @@ def test_among_many_labels_the_embedders_score_is_added_to_the_models(form):
     assert chosen("The zorblat leaks", "music", "cars", 20, examples=examples)[0] == form % "cars"
 
 
+def test_a_label_that_the_text_resembles_needs_no_question_and_no_draft():
+    def asked(label):
+        with running(says(label), answers={"Request: ": "steps"}) as generator:
+            result = generator.generate("Will it rain tomorrow?", Choice(TOPICS))
+            return generator.runtime.questions, result.draft
+
+    assert asked("weather_forecast") == ([], None)
+    (question,), draft = asked("other")
+    assert ("Labels: weather_forecast, " in question, draft) == (True, "other")
+
+
 def test_a_named_embedder_must_load_but_the_default_need_not(tmp_path, monkeypatch, caplog):
     with pytest.raises(ModelError, match="Cannot load the embedder"):
         shown(embedder=str(tmp_path))

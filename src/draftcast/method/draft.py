@@ -21,6 +21,7 @@ class Draft:
     logprobs: tuple[float, ...] = ()  # Of the tokens that the model wrote, where they are known.
     interventions: tuple[Intervention, ...] = ()
     # What a second reader makes of each label, in nats, to be added to the model's own score.
+    # The likest comes first.
     prior: Mapping[str, float] = field(default_factory=dict)
 
     @cached_property

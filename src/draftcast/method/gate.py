@@ -4,7 +4,9 @@ A model is as sure of a wrong guess as of a right reading, so its confidence can
 things can: what it says when it is asked, and whether the values stand in the input.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from draftcast.constraints import Constraint
@@ -18,6 +20,7 @@ from draftcast.values.source import Source
 
 _FIELDS_ASKED = 3  # In one output; each question costs about as much as a short answer.
 _LABELS_SHOWN = 3  # Enough to tell a classification from a puzzle.
+_DEEPEST = 3  # Objects around a lone answer. A schema may refer to itself.
 _BEGINNING = 12  # Tokens of a long string after which it is judged.
 _CALL = 0.75  # The least confidence for a tool call.
 
@@ -33,13 +36,14 @@ class Gate:
     constraint: Constraint[Any]
     source: Source
     questions: Questions
+    prior: Mapping[str, float] = field(default_factory=dict)  # As in `Draft`.
     _asked: set[Path] = field(default_factory=set)
     _open_tokens: int = 0
 
     async def before(self) -> Doubt | None:
         """A lone answer shows nothing by standing in the input, so its attempt need not be made."""
-        path = _lone_answer(self.constraint)
-        return None if path is None else await self._ask(path)
+        path = self._lone_answer
+        return None if path is None or self.prior else await self._ask(path)
 
     async def doubt(self, changed: list[Field], output: Output) -> Doubt | None:
         """Asked after each token, with the fields that it has changed."""
@@ -50,7 +54,9 @@ class Gate:
             value = one.value if one.is_whole else output.open_text.rpartition(" ")[0]
             if value in (None, "") or (self.source.holds(value) and not one.is_label):
                 continue
-            if one.path == _lone_answer(self.constraint) and self._is_computed(one):
+            if one.is_label and value in self._likest(one.path) and self.prior.get(value):
+                continue  # The text resembles the label, so it was recognised and not deduced.
+            if one.path == self._lone_answer and self._is_computed(one):
                 return Doubt("the answer is a number that the input lacks")
             if doubt := await self._ask(one.path):
                 return doubt
@@ -58,7 +64,7 @@ class Gate:
 
     async def after_fault(self, fault: str) -> Doubt:
         """Told to work on a mere reading, a model goes on to solve the task in the text."""
-        return Doubt(fault, await self._ask(_lone_answer(self.constraint) or ()) is not None)
+        return Doubt(fault, await self._ask(self._lone_answer or ()) is not None)
 
     async def _ask(self, path: Path) -> Doubt | None:
         path = tuple(step for step in path if isinstance(step, str))
@@ -66,13 +72,32 @@ class Gate:
             return None
         self._asked.add(path)
         place = self.constraint.place(path)
-        is_telling = place.description or path != _lone_answer(self.constraint)
-        labels = [label for label in place.labels if isinstance(label, str)][:_LABELS_SHOWN]
+        is_telling = place.description or path != self._lone_answer
+        labels = self._likest(path)
         labels = [] if all(map(self.source.holds, labels)) else labels
         name = name_of(path, place) if is_telling else ""
         if await self.questions.needs_steps(name, labels) is False:
             return None
         return Doubt("the answer has to be worked out")
+
+    def _likest(self, path: Path) -> list[str]:
+        labels = [label for label in self.constraint.place(path).labels if isinstance(label, str)]
+        known = set(labels)
+        return ([label for label in self.prior if label in known] or labels)[:_LABELS_SHOWN]
+
+    @cached_property
+    def _lone_answer(self) -> Path | None:
+        """Where the output's only value stands, if it has just one."""
+        path: Path = ()
+        for _ in range(_DEEPEST):
+            place = self.constraint.place(path)
+            objects = place.shapes_of(Object)
+            if not objects and not place.shapes_of(Array):
+                return path
+            if len(place.shapes) > 1 or not objects or len(objects[0].properties) != 1:
+                break
+            path = (*path, *objects[0].properties)
+        return None
 
     def _is_computed(self, one: Field) -> bool:
         return type(one.value) in (int, float) and not one.is_label and len(self.source.numbers) > 1
@@ -107,17 +132,3 @@ class CallGate(Gate):
         if numerals := NUMERAL.findall(text):
             return not any(self.source.numbers.isdisjoint(numbers_in(n)) for n in numerals)
         return len(text) > 1 and self.source.holds(text)
-
-
-def _lone_answer(constraint: Constraint[Any]) -> Path | None:
-    """Where the output's only value stands, if it has just one."""
-    path: Path = ()
-    for _ in range(_FIELDS_ASKED):
-        place = constraint.place(path)
-        objects = place.shapes_of(Object)
-        if not objects and not place.shapes_of(Array):
-            return path
-        if len(place.shapes) > 1 or not objects or len(objects[0].properties) != 1:
-            break
-        path = (*path, *objects[0].properties)
-    return None

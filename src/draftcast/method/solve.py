@@ -25,10 +25,11 @@ async def candidate(task: Task, plan: Plan, run: Run) -> Candidate[Any]:
     """Try the plan's cheap drafts first. The gate lets an output stand, or says what it doubts."""
     doubt, attempt = None, {}
     for drafter in plan.cheap:
-        gate = task.gate(run)
+        draft = await drafter.draft(task, run)
+        gate = task.gate(draft, run)
         if doubt := await gate.before():
             break
-        projection = await project(task, await drafter.draft(task, run), run, gate)
+        projection = await project(task, draft, run, gate)
         if not (doubt := projection.doubt):
             return await _finished(projection, {}, run)
         attempt = {one.path: one.text for one in projection.candidate.fields if one.is_whole}

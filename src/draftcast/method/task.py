@@ -47,8 +47,8 @@ class Task:
         """Whether anything can vouch for an output made without a draft."""
         return True
 
-    def gate(self, run: Run) -> Gate:
-        return Gate(self.constraint, self.source, Questions(self.conversation, run))
+    def gate(self, draft: Draft, run: Run) -> Gate:
+        return Gate(self.constraint, self.source, Questions(self.conversation, run), draft.prior)
 
     async def after(self, draft: Draft, run: Run) -> "Task":
         """What is left to decide, given the draft."""

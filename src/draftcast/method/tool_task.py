@@ -67,7 +67,7 @@ class CallOrReply(CallTask):
         has_result = any(isinstance(part, CallResult) for part in self.messages[-1].parts)
         return run.projector.profile.logprobs and not has_result
 
-    def gate(self, run: Run) -> Gate:
+    def gate(self, draft: Draft, run: Run) -> Gate:
         questions = Questions(self.conversation, run)
         return CallGate(self.constraint, Source(self.messages[-1].text), questions)
 

@@ -70,8 +70,8 @@ def _scores(task: Task, path: Path, embedder: Embedder) -> dict[str, float]:
                 centres[labels.index(one.value)] += examples[at]
         to_centres = centres @ embedder.embed([text])[0] / (centres**2).sum(axis=1) ** 0.5
         cosines = (cosines + to_centres) / 2
-    scores = zip(labels, cosines.tolist(), strict=True)
-    return {label: _NATS * (cosine - _FLOOR) for label, cosine in scores if cosine > _FLOOR}
+    ranked = sorted(zip(labels, cosines.tolist(), strict=True), key=lambda pair: -pair[1])
+    return {label: _NATS * max(0.0, cosine - _FLOOR) for label, cosine in ranked}
 
 
 def _in_words(label: str) -> str:

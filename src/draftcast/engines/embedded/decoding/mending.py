@@ -91,7 +91,7 @@ class Mender:
         """Token by token, a label wins by how it begins. The likeliest whole one replaces it."""
         writer, span, quote = self._writer, weighed.span, b'"' * bool(self._writer.scanner)
         is_overridden, self._to_rescore = self._to_rescore, False
-        is_converted = self._settled == span.start and not self._prior
+        is_converted = self._settled == span.start and not any(self._prior.values())
         if not is_overridden and (is_converted or not self._is_greedy):
             return
         for label in weighed.ranking[:_TRIED]:

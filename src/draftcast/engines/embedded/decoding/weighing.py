@@ -26,7 +26,7 @@ class Weigher:
     def __init__(self, writer: Writer, stage: Projecting) -> None:
         self._writer, self._constraint = writer, stage.constraint
         text = self._constraint.text_of
-        self._prior = {text(label).encode(): nats for label, nats in stage.prior.items()}
+        self._prior = {text(label).encode(): nats for label, nats in stage.prior.items() if nats}
         self._last: Span | None = None
         writer.keep_steps(1)
 
