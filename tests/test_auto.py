@@ -170,6 +170,14 @@ def test_chance_is_per_field_and_leaves_layout_out():
     assert chances(generate(hesitant(text, ' "x', 0.4), schema))["/s"] > 0.98
 
 
+def test_a_long_list_does_not_hide_the_question_from_the_gate():
+    options = [f"option {n}" for n in range(40)]
+    prompt = "A story. " * 30 + "Who sits last?" + "".join(f"\n- {each}" for each in options)
+    with running(says("option 1"), answers={"Request: ": "direct"}) as generator:
+        generator.generate(prompt, Choice(options))
+        assert "Who sits last? - option 0" in generator.runtime.questions[0]
+
+
 def test_a_vote_stops_once_an_answer_has_a_majority():
     result = generate(turns("d", "7"), int, k=5, temperature=0.0)
     assert (len(result.candidates), result.agreement) == (3, 1.0)

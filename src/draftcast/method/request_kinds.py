@@ -4,9 +4,13 @@ Asked about a request in its own conversation, small models call everything extr
 after solved examples, which stay cached, they sort it far better.
 """
 
+import re
+
 from draftcast.messages import Message, Messages
 
 _EDGE = 160  # Characters at each end of a message, which is where instructions stand.
+# Its first items show what it is. All of them would crowd the question out of the excerpt.
+_LONG_LIST = re.compile(r"((?:\n[-*•] .{1,30}$){3})(?:\n[-*•] .{1,30}$){5,}", re.MULTILINE)
 
 
 def _prompt(instruction: str, *examples: tuple[str, str]) -> Messages:
@@ -64,6 +68,6 @@ def is_sorting(messages: Messages) -> bool:
 
 def to_sort(prompt: Messages, conversation: Messages, addition: str = "") -> Messages:
     shown = [message for message in conversation[:1] if message.role == "system"]
-    texts = (" ".join(message.text.split()) for message in (*shown, conversation[-1]))
+    texts = (" ".join(_LONG_LIST.sub(r"\1", message.text).split()) for message in (*shown, conversation[-1]))
     request = " ".join(t if len(t) < 2 * _EDGE else f"{t[:_EDGE]} ... {t[-_EDGE:]}" for t in texts)
     return (*prompt, Message.of("user", f"Request: {request}{addition}"))
