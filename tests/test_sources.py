@@ -52,6 +52,7 @@ def quote(text, value, name=""):
         ("See you on March 5th!", "2024-03-05", "March 5th"),
         ("Due March 5, 2023.", "2024-03-05", None),
         ("Due 5 March 2023.", "2024-03-05", None),
+        ("paid 05-MAR-24, 10:15", "2024-03-05", "05-MAR-24"),
         ("Due April 5, 2024.", "2024-03-05", None),
         ("Come at 7:30 pm.", "19:30:00", "7:30 pm"),
         ("Come at 12am", "00:00:00", "12am"),

@@ -68,6 +68,9 @@ def is_sorting(messages: Messages) -> bool:
 
 def to_sort(prompt: Messages, conversation: Messages, addition: str = "") -> Messages:
     shown = [message for message in conversation[:1] if message.role == "system"]
-    texts = (" ".join(_LONG_LIST.sub(r"\1", message.text).split()) for message in (*shown, conversation[-1]))
+    texts = (
+        " ".join(_LONG_LIST.sub(r"\1", message.text).split())
+        for message in (*shown, conversation[-1])
+    )
     request = " ".join(t if len(t) < 2 * _EDGE else f"{t[:_EDGE]} ... {t[-_EDGE:]}" for t in texts)
     return (*prompt, Message.of("user", f"Request: {request}{addition}"))

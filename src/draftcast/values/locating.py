@@ -3,32 +3,31 @@
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import date, time
 from decimal import Decimal
-from functools import cache, cached_property
-from itertools import islice, pairwise
-from typing import Any
+from functools import cached_property
+from itertools import islice
+from typing import Any, TypeVar
 
+from draftcast.values.mentions import (
+    ENGLISH,
+    OTHER_LANGUAGES,
+    Day,
+    Extent,
+    named_dates,
+    numeric_dates,
+    times,
+)
 from draftcast.values.numbers import in_words, written_numbers
 from draftcast.values.source import Source
-from draftcast.values.words import letters
 
-Extent = tuple[int, int]
+K = TypeVar("K")
 
-_LANGUAGES = "en de fr es it nl pt da sv nb fi pl cs ro hu ru uk el tr id ar he fa hi th"
 _COMPARED = 32  # Places where one value stands.
 _MOST_IN_WORDS = 100
 _BEFORE = 40  # Characters before a value in which its name may stand.
-_PIECE = re.compile(r"\d+|[^\W\d_]+")
-_PIECES_IN_A_DATE = 6
-_LONGEST_GAP = 3
-_DAY_SUFFIX = re.compile(r"(?:st|nd|rd|th)\b|[日일]")
-_CLOCK = re.compile(
-    r"(?<![\d:.])(\d\d?)(?:[:.h](\d\d)(?::\d\d)?|(?=\s?[ap]\.?m\b))(?!\d)(?:\s?([ap])\.?m\b)?",
-    re.IGNORECASE,
-)
 
 
 class Locator:
@@ -80,88 +79,45 @@ class Locator:
             return self._numbers.get(Decimal(value), [])
         with suppress(ValueError):
             if re.match(r"\d{4}-\d\d-\d\d", value):
-                return sorted(self._dates(date.fromisoformat(value[:10])))
+                return self._dates(date.fromisoformat(value[:10]))
             if re.match(r"\d\d:\d\d", value):
                 moment = time.fromisoformat(value)
                 return self._times.get((moment.hour, moment.minute), [])
         return []
 
+    def _dates(self, day: date) -> list[Extent]:
+        for year in (day.year, day.year % 100, None):
+            key = year, day.month, day.day
+            if found := self._plain_dates.get(key) or self._foreign_dates.get(key):
+                return found
+        return []
+
     @cached_property
     def _numbers(self) -> dict[Decimal, list[Extent]]:
-        index = defaultdict(list)
-        for start, end, meanings in written_numbers(self._text):
-            for number in meanings:
-                index[number].append((start, end))
-        return {number: sorted(places) for number, places in index.items()}
+        written = written_numbers(self._text)
+        return _index((n, (start, end)) for start, end, meanings in written for n in meanings)
 
     @cached_property
     def _times(self) -> dict[tuple[int, int], list[Extent]]:
-        index = defaultdict(list)
-        for clock in _CLOCK.finditer(self._text):
-            hour, half = int(clock[1]), (clock[3] or "").lower()
-            hour = hour % 12 + 12 * (half == "p") if half else hour
-            index[hour, int(clock[2] or 0)].append(clock.span())
-        return dict(index)
+        return _index(times(self._text))
 
     @cached_property
-    def _pieces(self) -> tuple[list[re.Match[str]], dict[int, list[int]]]:
-        """Runs of digits or letters, and which of them may be each day of a month."""
-        pieces, days = list(_PIECE.finditer(self._text)), defaultdict(list)
-        for at, piece in enumerate(pieces):
-            if piece[0].isdecimal() and len(piece[0]) <= 2:
-                days[int(piece[0])].append(at)
-        return pieces, dict(days)
+    def _plain_dates(self) -> dict[Day, list[Extent]]:
+        return _index([*numeric_dates(self._text), *named_dates(self._text, ENGLISH)])
 
-    def _dates(self, day: date) -> Iterator[Extent]:
-        pieces, days = self._pieces
-        for at in days.get(day.day, []):
-            runs = (
-                pieces[first : first + size]
-                for size in range(_PIECES_IN_A_DATE, 1, -1)
-                for first in range(max(0, at - size + 1), at + 1)
-            )
-            if run := next((run for run in runs if _is_date(run, pieces[at], day)), None):
-                suffix = run[-1] is pieces[at] and _DAY_SUFFIX.match(self._text, run[-1].end())
-                start, end = run[0].start(), (suffix or run[-1]).end()
-                # Without a year, it must not be part of a date in another year.
-                if not re.match(r"\W{1,2}\d{4}\b", self._text[end : end + 7]):
-                    yield start, end
+    @cached_property
+    def _foreign_dates(self) -> dict[Day, list[Extent]]:
+        """Apart, as their months' names are slow to load."""
+        return _index(named_dates(self._text, OTHER_LANGUAGES))
+
+
+def _index(found: Iterable[tuple[K, Extent]]) -> dict[K, list[Extent]]:
+    index = defaultdict(list)
+    for key, place in found:
+        index[key].append(place)
+    return {key: sorted(places) for key, places in index.items()}
 
 
 def _around(places: list[Extent], offset: int) -> list[Extent]:
     at = max(0, bisect_left(places, (offset, 0)) - _COMPARED // 2)
     return places[at : at + _COMPARED]
-
-
-def _is_date(run: list[re.Match[str]], own: re.Match[str], day: date) -> bool:
-    """A day with its month and year, or with its month's name. Short words may join them."""
-    others = [piece for piece in run if piece is not own]
-    numbers = [int(p[0]) for p in others if p[0].isdecimal() and len(p[0]) <= 4]
-    words = [p for p in others if not p[0].isdecimal()]
-    if len(numbers) + len(words) < len(others) or not others:
-        return False
-    years = [[day.year], [day.year % 100]]
-    is_numeric = any(sorted(numbers) == sorted([day.month, *year]) for year in years)
-    if not is_numeric and numbers not in ([], *years):
-        return False
-    month = None if is_numeric else next((w for w in words if _names(w[0], day.month)), None)
-    fillers = [word for word in words if word is not month]
-    is_tight = all(b.start() - a.end() <= _LONGEST_GAP for a, b in pairwise(run))
-    is_joined = all(len(word[0]) <= 3 and word not in (run[0], run[-1]) for word in fillers)
-    return bool(is_numeric or month) and is_tight and is_joined
-
-
-def _names(word: str, month: int) -> bool:
-    return any(_months(language).get(letters(word)) == month for language in _LANGUAGES.split())
-
-
-@cache
-def _months(language: str) -> dict[str, int]:
-    from babel import Locale  # Slow to import.
-
-    return {
-        letters(name): number
-        for context in Locale(language).months.values()
-        for width in ("wide", "abbreviated")
-        for number, name in context[width].items()
-    }
