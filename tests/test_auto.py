@@ -6,7 +6,7 @@ import json
 import numpy as np
 import pytest
 
-from draftcast import Choice, DraftText, Generator, Grammar, Regex, Withdrawn
+from draftcast import Choice, DraftText, Generator, Grammar, Prompts, Regex, Withdrawn
 from draftcast.method.preview import Preview
 from draftcast.method.run import Run
 from draftcast.method.sampling import best_of
@@ -257,3 +257,18 @@ def test_a_wordy_answer_cannot_end_a_vote_early(answers):
     result = asyncio.run(best_of(3, "vote", make, run))
     assert result.value["answer"] in answers[1:]
     assert result.agreement == pytest.approx(2 / 3)
+
+
+@pytest.mark.parametrize(
+    ("size", "own", "asked"),
+    [
+        (10, {}, "Work it out"),
+        (1200, {}, "First say what is asked"),
+        (1200, {"draft": "Mine."}, "Mine."),
+        (1200, {"draft": "Mine.", "long_draft": "Long."}, "Long."),
+    ],
+)
+def test_only_a_long_input_has_its_facts_quoted_first(size, own, asked):
+    with running(turns("d", "7")) as generator:
+        generator.generate("x" * size, int, method="dccd", prompts=Prompts(**own))
+        assert f"x\n\n{asked}" in generator.runtime.text(generator.runtime.prompts[0]).decode()

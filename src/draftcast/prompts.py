@@ -21,7 +21,9 @@ class Prompts:
 
     # What precedes `{input}` joins the system message, where all rows share it and it is read
     # once. The rest, or all if there is no `{input}`, follows the user's last message.
-    draft: str = (
+    draft: str = "The answer must give {format}{input}Work it out step by step."
+    # In its place for a long input, in which the facts must first be found.
+    long_draft: str = (
         "The answer must give {format}{input}"
         "First say what is asked, and quote the facts that it needs. Then work it out step by "
         "step, and write each calculation as an equation."

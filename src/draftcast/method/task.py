@@ -39,9 +39,13 @@ class Task:
         """The constraint, with its quotes held to this input."""
         return held_to(self.constraint, self.source.text)
 
+    @property
+    def size(self) -> int:
+        """Of the input, in characters."""
+        return sum(len(m.text) for m in self.conversation if m.role != "system")
+
     def asking(self, template: str) -> Messages:
-        size = sum(len(m.text) for m in self.conversation if m.role != "system")
-        return instructed(self.messages, template, self.constraint, size)
+        return instructed(self.messages, template, self.constraint, self.size)
 
     def can_be_gated(self, run: Run) -> bool:
         """Whether anything can vouch for an output made without a draft."""

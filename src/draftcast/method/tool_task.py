@@ -34,7 +34,8 @@ def make_task(conversation: Messages, constraint: Constraint[Any], options: Opti
     draft, project = prompts.tool_draft, prompts.tool_project
     # The tools are what requests share. With one system message, the stages share the history too.
     attempt = after_input(prompts.constrained)
-    own = replace(prompts, draft=draft, brief_draft=draft, constrained=attempt, project=project)
+    drafts = dict.fromkeys(["draft", "long_draft", "brief_draft"], draft)
+    own = replace(prompts, constrained=attempt, project=project, **drafts)
     shown = with_system(messages, after=fill(prompts.tools, constraint))
     if constraint.spec.choice == "auto":
         return CallOrReply(

@@ -8,13 +8,17 @@ from draftcast.method.run import Run
 from draftcast.method.task import Task
 from draftcast.prompts import INPUT, Prompts
 
+_LONG = 1000  # Characters.
 _MERE_NAMES = ("answer", "result", "value", "output")  # Unlike `cents`, they ask for nothing.
 
 
 class Worked(Drafter):
     async def draft(self, task: Task, run: Run) -> Draft:
-        template = task.prompts.draft
-        if template == Prompts.draft and _type_says_nothing(task):
+        prompts = task.prompts
+        # A caller who replaces only `draft` means it for every input.
+        has_long = prompts.draft == Prompts.draft or prompts.long_draft != Prompts.long_draft
+        template = prompts.long_draft if has_long and task.size > _LONG else prompts.draft
+        if template in (Prompts.draft, Prompts.long_draft) and _type_says_nothing(task):
             template = template.rpartition(INPUT)[2]  # Talk of a format only distracts.
         return await write_draft(task.asking(template), task.source, run)
 
