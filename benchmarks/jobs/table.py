@@ -16,6 +16,7 @@ def lines(results):
     pairs = []
     for job in JOBS:
         ours = _by_row(Path(results, job.folder, "records.jsonl"), "method", "auto")
+        ours = {row: record for row, record in ours.items() if row < job.rows}
         path = Path(results, "peer", f"{job.folder}.jsonl")
         theirs = {form: _by_row(path, "form", form) for form in forms(job)}
         whole = {form: records for form, records in theirs.items() if len(records) == job.rows}
