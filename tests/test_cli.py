@@ -155,6 +155,7 @@ def test_check(cli, tmp_path):
 
 def without_extras(*arguments):
     blocked = "llama_cpp numpy gguf jinja2 huggingface_hub torch transformers"
+    blocked += " math_verify matplotlib z3 onnxruntime PIL pypdfium2"
     script = f"import sys; sys.modules.update(dict.fromkeys('{blocked}'.split()))\n"
     script += "from draftcast.cli import main; main()"
     return subprocess.run(

@@ -25,7 +25,7 @@ from draftcast.cli.terminal import progress_bar
 from draftcast.engines.protocol import pair_name
 from draftcast.errors import InputError
 from draftcast.evals.replay import Recordings, replaying
-from draftcast.evals.tasks import OWN, load_problems
+from draftcast.evals.own import own_problems
 from draftcast.files import hidden_beside, replacing
 from draftcast.generator import DEFAULT_CONCURRENCY, Generator
 from draftcast.journal import Journal
@@ -61,7 +61,7 @@ def tune(
         raise InputError("--max-error takes a share between 0 and 1, such as 0.1 for 10%.")
     if output.exists():
         raise InputError(f"{output} exists. Move it away, or name another file.")
-    problems = load_problems(OWN, source, constraint, prompt, sheet, encoding)
+    problems = own_problems(source, constraint, prompt, sheet, encoding)
     rivals = {str(path): read_prompts_file(path) for path in try_prompts or []}
     tuner = Tuner(problems, options, budget, max_error, rivals)
     # Plans share what they ask alike, and a run that was stopped does not ask it again.

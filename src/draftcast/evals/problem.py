@@ -1,10 +1,13 @@
 """What a task gives the harness."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from draftcast.conversation import Prompt
+from draftcast.errors import InputError
+from draftcast.rows import Row
 
 
 @dataclass(frozen=True)
@@ -24,3 +27,16 @@ class Problem:
     answer_field: str = ""  # Confidence is read at and below this JSON Pointer.
     group: str | None = None  # Problems of one group give each other's answers away.
     id: Any = None  # The user's own. Without one, a row goes by its number, from 1.
+
+
+def read_problems(
+    rows: Iterable[Row], problem: Callable[[Row], Problem], path: Path, task: str
+) -> list[Problem]:
+    def read(row: Row) -> Problem:
+        try:
+            return problem(row)
+        except (InputError, LookupError, TypeError, AttributeError) as error:
+            cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+            raise InputError(f"Row {row.number} of {path} does not fit {task}: {cause}") from error
+
+    return list(map(read, rows))

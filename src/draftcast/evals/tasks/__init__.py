@@ -8,9 +8,10 @@ from typing import Any
 
 from draftcast.errors import InputError
 from draftcast.evals.download import download, github
-from draftcast.evals.problem import Problem
-from draftcast.evals.tasks import arithmetic, functions, logic, own, symbolic
-from draftcast.rows import Row, Source, read_rows
+from draftcast.evals.problem import Problem, read_problems
+from draftcast.evals.own import OWN, own_problems
+from draftcast.evals.tasks import arithmetic, functions, logic, symbolic
+from draftcast.rows import Row, read_rows
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,6 @@ TASKS = {
         functions.irrelevance_problem, partial(functions.fetch, "irrelevance")
     ),
 }
-OWN = "own"
 
 
 def load_problems(
@@ -76,25 +76,10 @@ def load_problems(
         raise InputError(f"--prompt, --sheet and --encoding are for the task {OWN}, not {task}.")
     path = data or TASKS[task].fetch()
     if task == OWN:
-        rows, answers = _labelled(path, prompt, sheet, encoding).rows(), {}
-    else:
-        rows, answers = read_rows(path), TASKS[task].answers(path)
+        return own_problems(path, output_type, prompt, sheet, encoding)
+    answers = TASKS[task].answers(path)
 
-    def read(row: Row) -> Problem:
-        try:
-            if task == OWN:
-                return own.problem(row, output_type)
-            return TASKS[task].problem(row.fields() | answers.get(str(row.id), {}))
-        except (InputError, LookupError, TypeError, AttributeError) as error:
-            cause = f"it lacks {error}" if isinstance(error, KeyError) else error
-            raise InputError(f"Row {row.number} of {path} does not fit {task}: {cause}") from error
+    def problem(row: Row) -> Problem:
+        return TASKS[task].problem(row.fields() | answers.get(str(row.id), {}))
 
-    return list(map(read, rows))
-
-
-def _labelled(path: Path, prompt: str | None, sheet: str | None, encoding: str | None) -> Source:
-    """Of a workbook's sheets, the one with `expected`. Without that, the fields have columns."""
-    try:
-        return Source(path, prompt, sheet, encoding, needs=["expected"])
-    except InputError:
-        return Source(path, prompt, sheet, encoding)
+    return read_problems(read_rows(path), problem, path, task)

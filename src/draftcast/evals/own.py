@@ -2,14 +2,28 @@
 
 import json
 from collections.abc import Hashable
+from pathlib import Path
 from typing import Any
 
 from draftcast.constraints import compile_constraint, pointer
 from draftcast.constraints.schema.facts import identity
 from draftcast.conversation import read_conversation
 from draftcast.errors import InputError
-from draftcast.evals.problem import Problem, Verdict
-from draftcast.rows import Row
+from draftcast.evals.problem import Problem, Verdict, read_problems
+from draftcast.rows import Row, Source
+
+OWN = "own"
+
+
+def own_problems(
+    path: Path, output_type: object, prompt: str | None, sheet: str | None, encoding: str | None
+) -> list[Problem]:
+    """Of a workbook's sheets, the one with `expected`. Without that, the fields have columns."""
+    try:
+        source = Source(path, prompt, sheet, encoding, needs=["expected"])
+    except InputError:
+        source = Source(path, prompt, sheet, encoding)
+    return read_problems(source.rows(), lambda row: problem(row, output_type), path, OWN)
 
 
 def problem(row: Row, default: object) -> Problem:
