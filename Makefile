@@ -75,5 +75,5 @@ $(CLIENTS)/.installed: tests/clients/requirements.txt tests/clients/package.json
 	@touch $@
 
 .venv/.dev: .venv/.local
-	$(INSTALL) ".[local,transformers,eval,dev]"
+	$(INSTALL) ".[local,documents,transformers,eval,dev]"
 	@touch $@

@@ -29,3 +29,12 @@ def serving(program, path, threads, slots=8, flags="-c 8192"):
             yield client
         finally:
             server.terminate()
+
+
+def copy_slot(client, source, slots):
+    """Slots share no cache, so each would read the system message and the examples again."""
+    for slot in sorted(range(slots), key=lambda slot: slot != source):
+        url = client.base_url.join(
+            f"/slots/{slot}?action={'save' if slot == source else 'restore'}"
+        )
+        client.post(str(url), cast_to=object, body={"filename": "slot"})

@@ -2,11 +2,14 @@
 
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
-from examples import invoice, small_projector, text_to_sql, tool_loop
+from draftcast.engines.embedded.engine import EmbeddedEngine
+from examples import invoice, receipts, small_projector, text_to_sql, tool_loop
 from tests.conftest import shared
+from tests.reviewed import page_rows
 from tests.serving import chunks, stand_in
-from tests.toy import noise, running, says
+from tests.toy import ToyRuntime, noise, running, says
 
 
 def test_invoice():
@@ -53,3 +56,15 @@ def test_text_to_sql_on_spider(small):
     path = shared("data/spider/database/concert_singer/concert_singer.sqlite")
     draft = "SELECT COUNT(*) FROM singer;"
     assert text_to_sql.main(small, path, "How many singers are there?", draft=draft)[1] == [(6,)]
+
+
+def test_receipts(cli, monkeypatch):
+    model = says('{"shop": "Harbour Cabs", "date": null, "total": 27.50}')
+    monkeypatch.setattr(
+        "draftcast.loader._load_llamacpp", lambda *_: EmbeddedEngine(ToyRuntime(model))
+    )
+    assert receipts.main(receipts.draw_samples(Path("samples")), cli).code == 0
+    rows = {row["id"]: row for row in page_rows(Path("receipts.html"))}
+    assert rows.keys() == receipts.SAMPLES.keys()
+    assert rows["taxi.pdf"]["sources"]["/total"]["boxes"]
+    assert Path("receipts.xlsx").exists()

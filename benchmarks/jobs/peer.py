@@ -12,6 +12,7 @@ from pathlib import Path
 import psutil
 
 from benchmarks.jobs.catalogue import type_of
+from benchmarks.llama_server import copy_slot
 from draftcast import Choice, Tools
 from draftcast.evals.tasks import load_problems
 from draftcast.journal import Journal
@@ -70,17 +71,10 @@ def run(client, job, form, data, results):
     for rows in [*shared, alone]:
         if rows is not alone:
             keep(answer(rows.pop(0), slot=0))
-            _copy_first_slot(client)
+            copy_slot(client, 0, SLOTS)
         with ThreadPoolExecutor(SLOTS) as pool:
             for future in as_completed([pool.submit(answer, row) for row in rows]):
                 keep(future.result())
-
-
-def _copy_first_slot(client):
-    """Slots share no cache, so each would read the system message and the examples again."""
-    for slot in range(SLOTS):
-        url = client.base_url.join(f"/slots/{slot}?action={'restore' if slot else 'save'}")
-        client.post(str(url), cast_to=object, body={"filename": "slot"})
 
 
 def _cpu_seconds():

@@ -8,6 +8,7 @@ from draftcast.constraints import (
     Regex,
     compile_constraint,
 )
+from draftcast.documents.document import Document
 from draftcast.engines.protocol import Intervention, Token
 from draftcast.errors import (
     ConstraintError,
@@ -20,7 +21,7 @@ from draftcast.errors import (
     RefusalError,
     TruncatedError,
 )
-from draftcast.events import DraftText, OutputText, PartialValue, Withdrawn
+from draftcast.events import DraftText, OutputText, PartialValue, Progress, Withdrawn
 from draftcast.generator import Generator
 from draftcast.loader import load_engine
 from draftcast.options import Options
@@ -35,6 +36,7 @@ __all__ = [
     "Choice",
     "Constraint",
     "ConstraintError",
+    "Document",
     "DraftText",
     "DraftcastError",
     "EngineError",
@@ -47,6 +49,7 @@ __all__ = [
     "OutputError",
     "OutputText",
     "PartialValue",
+    "Progress",
     "PromptTooLongError",
     "Prompts",
     "Quote",

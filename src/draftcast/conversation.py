@@ -1,22 +1,28 @@
 """Reads a prompt or chat messages as the caller gave them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from itertools import count
+from pathlib import Path, PurePath
 from typing import Any
 
+from draftcast.documents.document import Document
+from draftcast.documents.excerpt import Excerpt
+from draftcast.documents.inline import inline_document
+from draftcast.documents.limits import MAX_FILES
 from draftcast.errors import InputError
 from draftcast.files import check_unicode, parse_json
 from draftcast.messages import Call, CallResult, Message, Messages, Text, with_system
 
-Prompt = str | Sequence[Mapping[str, Any]]
+Prompt = str | Document | Sequence[str | Document] | Sequence[Mapping[str, Any]]
 
+_LONGEST_PATH = 4096
 _ROLES = ("system", "developer", "user", "assistant", "tool")
 
 
 def read_conversation(prompt: Prompt, system: str | None) -> Messages:
-    listed: Any = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
-    if not isinstance(listed, Sequence) or not listed:
-        raise InputError("The prompt must be a string, or a list of chat messages.")
+    listed = as_chat(prompt)
     turns: list[tuple[Any, list[Any]]] = []
     called: dict[str, str] = {}
     previous = None
@@ -32,7 +38,48 @@ def read_conversation(prompt: Prompt, system: str | None) -> Messages:
     messages = with_system(messages, before=system or "")
     for part in (part for message in messages for part in message.parts):
         check_unicode(part.text if isinstance(part, Text) else part.text + part.name, "prompt")
-    return messages
+    return _with_own_names(messages)
+
+
+def as_chat(prompt: Any) -> Sequence[Any]:
+    if isinstance(prompt, PurePath) or (isinstance(prompt, str) and _names_a_file(prompt)):
+        raise InputError(
+            f"The prompt is only a path, {str(prompt).strip()}. To have that file read, give it "
+            "with --file, or in Python as a `Document`."
+        )
+    parts = [prompt] if isinstance(prompt, str | Document) else prompt
+    if not isinstance(parts, Sequence) or isinstance(parts, bytes) or not parts:
+        raise InputError(
+            "The prompt must be a string, a list of strings and documents, or a list of chat "
+            "messages."
+        )
+    is_chat = not all(isinstance(part, str | Document) for part in parts)
+    return parts if is_chat else [{"role": "user", "content": list(parts)}]
+
+
+def _names_a_file(prompt: str) -> bool:
+    # Windows would log in to the host of a network path.
+    is_local = not prompt.strip().replace("/", "\\").startswith("\\\\")
+    with suppress(OSError, ValueError):
+        return is_local and len(prompt) < _LONGEST_PATH and Path(prompt.strip()).is_file()
+    return False
+
+
+def _with_own_names(messages: Messages) -> Messages:
+    """Sources tell documents apart by name."""
+    taken: set[str] = set()
+
+    def named(part: Excerpt) -> Excerpt:
+        names = (f"{part.name} ({n})" if n > 1 else part.name for n in count(1))
+        taken.add(name := next(name for name in names if name not in taken))
+        if len(taken) > MAX_FILES:
+            raise InputError(f"A prompt may have {MAX_FILES} documents at most.")
+        return replace(part, name=name)
+
+    return tuple(
+        replace(m, parts=tuple(named(p) if isinstance(p, Excerpt) else p for p in m.parts))
+        for m in messages
+    )
 
 
 def _answerable(messages: list[Message]) -> Messages:
@@ -49,7 +96,7 @@ def _answerable(messages: list[Message]) -> Messages:
         # Few models answer without a user's turn, and the instruction is the request.
         at = len(roles) - 1 - roles[::-1].index("system")
         messages[at] = Message("user", messages[at].parts)
-    if all(isinstance(part, Text) and not part.text.strip() for part in messages[-1].parts):
+    if all(type(part) is Text and not part.text.strip() for part in messages[-1].parts):
         raise InputError("The prompt is empty.")
     return tuple(messages)
 
@@ -58,10 +105,12 @@ def _read_message(message: object, number: int, called: dict[str, str]) -> Messa
     if not isinstance(message, Mapping) or (role := message.get("role")) not in _ROLES:
         raise InputError(f"Message {number} needs a role, one of: {', '.join(_ROLES)}.")
     content, calls = message.get("content"), message.get("tool_calls")
-    if isinstance(content, list) and all(
-        isinstance(part, Mapping) and isinstance(part.get("text"), str) for part in content
-    ):
-        content = "\n".join(part["text"] for part in content)
+    if isinstance(content, list):
+        pieces = [_read_piece(piece, number) for piece in content]
+        if role == "user" and any(isinstance(piece, Document) for piece in pieces):
+            return Message("user", tuple(_parts(pieces, number - 1)))
+        texts = [piece for piece in pieces if isinstance(piece, str)]
+        content = "\n".join(texts) if len(texts) == len(pieces) else content
     if (
         role == "assistant"
         and calls
@@ -73,11 +122,34 @@ def _read_message(message: object, number: int, called: dict[str, str]) -> Messa
     if role == "assistant" and content is None:  # As in a reply that was cut off.
         content = ""
     if not isinstance(content, str) or calls or message.get("function_call"):
-        raise InputError(f"Message {number} must have text as its content, and nothing else.")
+        raise InputError(
+            f"Message {number} must have text as its content. Only the user's may have files too."
+        )
     if role == "tool":
         name = called.get(str(message.get("tool_call_id"))) or message.get("name") or "the tool"
         return Message("user", (CallResult(str(name), content, number - 1),))
     return Message("system" if role == "developer" else role, (Text(content, number - 1),))
+
+
+def _read_piece(piece: object, number: int) -> str | Document:
+    match piece:
+        case str() | Document():
+            return piece
+        case {"text": str(text)}:
+            return text
+        case Mapping() if document := inline_document(piece, number):
+            return document
+    raise InputError(f"Message {number} must have text, files or images as its content.")
+
+
+def _parts(pieces: list[str | Document], index: int) -> Iterator[Text]:
+    offset = 0
+    for piece in pieces:
+        if isinstance(piece, Document):
+            yield Excerpt("", index, document=piece, name=piece.name)
+        else:
+            yield Text(piece, index, offset)
+            offset += len(piece) + 1
 
 
 def _read_call(call: Any, number: int, called: dict[str, str]) -> Call:

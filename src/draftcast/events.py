@@ -31,4 +31,13 @@ class Withdrawn:
     reason: str
 
 
-Event = DraftText | OutputText | PartialValue | Withdrawn
+@dataclass(frozen=True)
+class Progress:
+    """Only in a call with documents. Each kind of work counts its own steps."""
+
+    doing: str
+    done: int
+    total: int
+
+
+Event = DraftText | OutputText | PartialValue | Withdrawn | Progress

@@ -11,10 +11,11 @@ from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from draftcast.constraints import Constraint, InvalidValueError, compile_constraint
 from draftcast.constraints.shapes import Object
-from draftcast.conversation import read_conversation
+from draftcast.conversation import Prompt, read_conversation
+from draftcast.documents.excerpt import Excerpt, excerpts
 from draftcast.errors import InputError
 from draftcast.files import dump_json, parse_json
-from draftcast.messages import Messages
+from draftcast.messages import Message, Messages
 from draftcast.rows import Row, Source, column_key
 from draftcast.rows.labels import from_cell, from_columns
 
@@ -56,6 +57,18 @@ def read_examples(given: Any, template: str | None = None) -> Examples:
     return tuple(examples)
 
 
+def in_writing(prompt: Prompt) -> Messages:
+    """With its documents as plain text, so that an example needs no file once it is read."""
+
+    def written(message: Message) -> Message:
+        if not any(excerpts((message,))):
+            return message
+        texts = (p.document.text if isinstance(p, Excerpt) else p.text for p in message.parts)
+        return Message.of(message.role, "\n\n".join(texts))
+
+    return tuple(map(written, read_conversation(prompt, None)))
+
+
 def _open(path: Path, template: str | None) -> Source:
     try:
         return Source(path, template)
@@ -72,14 +85,14 @@ def _from_pair(pair: Any) -> Example:
         value = to_jsonable_python(pair[1], by_alias=True)
     except PydanticSerializationError as error:
         raise InputError(f"Its value is not JSON data: {error}") from None
-    return Example(read_conversation(pair[0], None), dump_json(value))
+    return Example(in_writing(pair[0]), dump_json(value))
 
 
 def _from_row(row: Row) -> Example:
     is_columns = "expected" not in map(column_key, row.fields())
     value = {name: row.get(name) for name in row.fields()} if is_columns else row.get("expected")
     own_type = None if (given := row.output_type()) is None else compile_constraint(given).source
-    messages = read_conversation(row.prompt(), None)
+    messages = in_writing(row.prompt())
     return Example(messages, dump_json(value), row.is_text, is_columns, own_type)
 
 

@@ -34,8 +34,8 @@ def find_encoding(data: bytes, name: object, remedy: str = "save it as UTF-8") -
     ):
         raise InputError(
             f"{name} is not text in UTF-8, Windows-1252, or UTF-16 with a byte-order mark. If it "
-            f"is other text, {remedy}. If it is a PDF, an image or another document, give its "
-            "text, as `pdftotext FILE -` or OCR extracts it."
+            f"is other text, {remedy}. If it is a PDF, an image or another document, give it "
+            "with --file."
         )
     return found.encoding
 
@@ -59,8 +59,8 @@ def read_bytes(path: Path, size: int = -1) -> bytes:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
 
 
-def read_text(source: Path | BinaryIO, limit: int) -> str:
-    name, most = source if isinstance(source, Path) else "Standard input", 4 * (limit + 2)
+def read_text(source: Path | BinaryIO, limit: int, name: object = None) -> str:
+    name, most = name or (source if isinstance(source, Path) else "Standard input"), 4 * (limit + 2)
     data = read_bytes(source, most) if isinstance(source, Path) else source.read(most)
     if len(data) == most or len(text := data.decode(find_encoding(data, name))) > limit:
         raise InputError(f"{name} is longer than the limit of {limit:,} characters.")

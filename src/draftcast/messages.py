@@ -11,6 +11,7 @@ Role = Literal["system", "user", "assistant"]
 class Text:
     text: str
     index: int | None = field(default=None, compare=False)  # Of the caller's message, if theirs.
+    offset: int = field(default=0, compare=False)  # In that message's text, if files divide it.
 
 
 @dataclass(frozen=True)

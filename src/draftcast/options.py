@@ -112,10 +112,24 @@ class Options(TypedDict, total=False):
     system: Annotated[str | None, Option("A system message.")]
     # Pairs of prompt and value, or a path. `read_options` makes them `Examples`.
     examples: Annotated[Any, Option("Solved rows, to show the model.", ())]
+    read: Annotated[
+        Literal["relevant", "all"],
+        Option(
+            "Of a long document: the passages that fit each field, or all.",
+            "relevant",
+            is_served=True,
+        ),
+    ]
+    ocr: Annotated[
+        bool,
+        Option("Use OCR even if the model takes images.", False, flags=("--ocr",), is_served=True),
+    ]
     embedder: Annotated[
         str,
         Option(
-            "Ranks many labels or examples; `none` does without.", DEFAULT_EMBEDDER, metavar="NAME"
+            "Ranks labels, examples and passages; `none` does without.",
+            DEFAULT_EMBEDDER,
+            metavar="NAME",
         ),
     ]
     prompts: Annotated[

@@ -33,6 +33,11 @@ class Prompts:
         "The answer must give {format}{input}"
         "First say in one short sentence what the text tells us about these fields."
     )
+    # In its place where the model is shown a picture.
+    picture_draft: str = (
+        "The answer must give {format}{input}"
+        "First write down what the picture shows of this, with its words and numbers as printed."
+    )
     constrained: str = (
         "The answer must give {format}\n\nReply with only the answer, as {notation}{input}"
     )

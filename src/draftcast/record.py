@@ -12,6 +12,7 @@ from pydantic_core import to_jsonable_python
 
 from draftcast.constraints.python_schemas import CLASS_KEY
 from draftcast.constraints.scanner import Path, pointer
+from draftcast.documents.layout import Box
 from draftcast.engines.protocol import Intervention, Token
 from draftcast.tools import ToolReply
 
@@ -27,9 +28,27 @@ class Origin:
     end: int
     quote: str
     message: int | None = None  # Its index, where the prompt has several.
+    file: str | None = None  # If set, it counts in that document's text.
+    page: int | None = None  # From 1.
+    boxes: tuple[Box, ...] | None = None  # On that page: one for each line.
 
     def to_dict(self) -> dict[str, Any]:
-        return {name: part for name, part in asdict(self).items() if part is not None}
+        parts = asdict(self) | {"boxes": self.boxes and list(map(list, self.boxes))}
+        return {name: part for name, part in parts.items() if part is not None}
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What the model was shown of one document."""
+
+    file: str
+    characters: int
+    pages: int | None
+    is_whole: bool
+    passages: tuple[Origin, ...] = field(repr=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        return vars(self) | {"passages": [passage.to_dict() for passage in self.passages]}
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,9 @@
 """One job: brings its output up to date with its input."""
 
 import asyncio
+import os
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, aclosing, contextmanager
+from contextlib import AbstractContextManager, aclosing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -117,7 +118,7 @@ class Batch:
             if inherited := plan.inherited.get(row.number):
                 head["stands_for"] = sorted(inherited)
             found = await outcome(generator, row, self.constraint, self.options)
-            given = {"input": row.data} | template_of(row)
+            given = {"input": row.data} | template_of(row) | self._files(row)
             return head | {"row": row.number, "id": row.id} | found | given
 
         if tally.done < self.source.total:
@@ -125,6 +126,17 @@ class Batch:
         rows = None if plan.is_in_order else self.source.rows()
         tally.set_aside = ledger.settle(list(filter(None, plan.chosen)), rows)
         return tally
+
+    def _files(self, row: Row) -> Record:
+        """For a review page's pictures. Relative, so the records and files can move together."""
+        if not row.attachments:
+            return {}
+        files, folder = {}, self.records_path.absolute().parent
+        with suppress(InputError, ValueError):  # The row has failed, or is on another drive.
+            for document in row.documents():
+                path = document.path and os.path.relpath(document.path, folder)
+                files[document.name] = {"path": path, "digest": document.digest}
+        return {"files": files}
 
     def _missing(self, plan: Plan, made: Made) -> Iterator[tuple[str, Row]]:
         keys = RowKeys(made)

@@ -1,6 +1,7 @@
 """A job's records as the rows of a review page."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +13,12 @@ from draftcast.files import dump_json, exact_number, parse_json
 from draftcast.journal import Journal
 from draftcast.review.item import Item, Passage, passages
 from draftcast.review.labelled import labelled_row
+from draftcast.review.pictures import PageOf
 from draftcast.rows import ID_NAMES, Row, cell_text, column_key
 from draftcast.rows.row import PROMPT_NAMES
 from draftcast.rows.template import Template
+
+_MOST_PAGES = 8  # For one row.
 
 
 def read_items(path: Path, template: str | None = None) -> Iterator[Item]:
@@ -25,9 +29,11 @@ def read_items(path: Path, template: str | None = None) -> Iterator[Item]:
         )
     for _, record in read_records(Journal(path)):
         text = record.get("template", template)
-        row = Row(record["row"], record["input"], template=None if text is None else Template(text))
+        own = None if text is None else Template(text, needs_column="files" not in record)
+        row = Row(record["row"], record["input"], template=own)
         try:
-            yield _item(record, row)
+            item = _item(record, row)
+            yield _with_files(item, record, row, path.parent) if "files" in record else item
         except InputError:
             raise
         except (LookupError, TypeError, AttributeError, ValueError) as error:
@@ -62,16 +68,36 @@ def _item(record: Record, row: Row) -> Item:
     )
 
 
+def _with_files(item: Item, record: Record, row: Row, folder: Path) -> Item:
+    """What is saved for a correction holds the text that was read, and so needs no file."""
+    places = [(r["file"], 1) for r in record.get("read", []) if r["pages"] == 1]
+    places += [(s["file"], s["page"]) for s in item.sources.values() if s and "page" in s]
+    pages = [
+        PageOf(name, page, folder / file["path"], file["digest"])
+        for name, page in dict.fromkeys(places)
+        if (file := record["files"].get(name)) and file["path"]
+    ]
+    quotes = [passage["quote"] for each in record.get("read", []) for passage in each["passages"]]
+    words = [text for heading, text in item.passages[:1] if not heading]
+    prompt = "\n\n".join(filter(None, [*words, *quotes]))
+    labelled = {"id": record["id"], "prompt": prompt} | _own_type(row)
+    return replace(
+        item, pages=pages[:_MOST_PAGES], labelled=dump_json(labelled) if quotes else None
+    )
+
+
 def _input(record: Record, row: Row) -> tuple[list[Passage], bool]:
     """The prompt or else the columns, and whether the row could be asked again."""
     try:
-        read_conversation(prompt := row.prompt(), None)
+        read_conversation([prompt] if isinstance(prompt := row.prompt(), str) else prompt, None)
     except InputError as error:
         is_old = "template" not in record and isinstance(row.data, dict)
         if is_old and row.template and "value" in record:
             raise InputError(f"--prompt does not fit row {row.number}. {error}") from None
         # An old row that reached the model had a template, which the user can give again.
-        return _columns(row), is_old and not row.template and "text" in record
+        return [] if "files" in record else _columns(
+            row
+        ), is_old and not row.template and "text" in record
     return passages(prompt), True
 
 
@@ -82,7 +108,6 @@ def _columns(row: Row) -> list[Passage]:
 
 def _own_type(row: Row) -> dict[str, Any]:
     try:
-        own: dict[str, Any] = row.request()[1]
+        return row.own_type()
     except InputError:
         return {}
-    return own

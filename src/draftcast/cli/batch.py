@@ -14,6 +14,7 @@ from draftcast.cli.flags import (
     ModelFlags,
     PlanFlags,
     Quiet,
+    RowFiles,
     Sheet,
     Template,
     with_flag_groups,
@@ -28,12 +29,16 @@ _LOG_SECONDS = 60
 
 @with_flag_groups
 def batch(
-    source: Annotated[Path, Argument(metavar="IN", help="CSV, TSV, xlsx, JSON or Parquet.")],
+    source: Annotated[
+        Path,
+        Argument(metavar="IN", help="CSV, TSV, xlsx, JSON, Parquet, or a folder of documents."),
+    ],
     output: Annotated[
         Path,
         Option("--output", "-o", metavar="FILE", help=".jsonl, .csv or .xlsx; again to carry on."),
     ],
     prompt: Template = None,
+    files: RowFiles = None,
     sheet: Sheet = None,
     encoding: Encoding = None,
     retry_failed: Annotated[bool, Option("--retry-failed", help="Do failed rows again.")] = False,
@@ -44,8 +49,8 @@ def batch(
     concurrency: Concurrency = DEFAULT_CONCURRENCY,
     quiet: Quiet = False,
 ) -> None:
-    """Write one record for each row, in order."""
-    rows = Source(source, prompt, sheet, encoding)
+    """Write one record for each row or file, in order."""
+    rows = Source(source, prompt, sheet, encoding, files=files or (), outputs=[output])
     if rows.encoding == WINDOWS_1252 and not encoding and not quiet:
         note(f"Note: {source} is read as Windows-1252. --encoding names another.")
     job = Batch(rows, output, constraint, options, concurrency, retry_failed)

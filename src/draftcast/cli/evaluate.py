@@ -14,6 +14,7 @@ from draftcast.cli.flags import (
     Encoding,
     ModelFlags,
     Quiet,
+    RowFiles,
     Sheet,
     Template,
     with_flag_groups,
@@ -47,6 +48,7 @@ def evaluate(
         Option(metavar="FILE", help="Your rows, or a copy of the public set."),
     ] = None,
     prompt: Template = None,
+    files: RowFiles = None,
     sheet: Sheet = None,
     encoding: Encoding = None,
     methods: Annotated[str, Option(metavar="A,B", help=_METHODS)] = "constrained,dccd,auto",
@@ -68,7 +70,7 @@ def evaluate(
 
     chosen = [Contender.parse(name) for name in methods.split(",")]
     options["seed"] = options["seed"] or 0
-    problems = load_problems(task, data, constraint, prompt, sheet, encoding)
+    problems = load_problems(task, data, constraint, prompt, sheet, encoding, files or ())
     rows = range(len(problems))[offset:][:limit]
     model = models["model"] or DEFAULT_MODEL
     name = " + ".join(dict.fromkeys([model, models["projector"] or model]))

@@ -9,6 +9,7 @@ from typer import Option
 from draftcast.cli.flags import (
     ConstraintFlags,
     DecodingFlags,
+    Files,
     ModelFlags,
     PromptArgument,
     Quiet,
@@ -17,6 +18,8 @@ from draftcast.cli.flags import (
 )
 from draftcast.cli.terminal import note
 from draftcast.constraints import Constraint
+from draftcast.conversation import Prompt
+from draftcast.documents.document import Document
 from draftcast.errors import EngineError, InputError, OutputError
 from draftcast.generator import Generator
 from draftcast.options import Method, Options
@@ -32,6 +35,7 @@ def explain(
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="FILE", help="Also write an HTML page.")
     ] = None,
+    files: Files = None,
     *,
     constraint: ConstraintFlags,
     models: ModelFlags,
@@ -42,7 +46,7 @@ def explain(
     if constraint is None:
         raise InputError("There is no mask to explain. Give a constraint, such as --schema.")
     runs: dict[str, Method] = {"Without a draft": "constrained", "With a draft": "dccd"}
-    prompt = read_prompt(prompt, options["system"])
+    asked = read_prompt(prompt, options["system"], [Document(path) for path in files or ()])
     if output and not output.parent.is_dir():
         raise InputError(f"Cannot create {output}: its folder does not exist.")
     if output and output.exists() and not is_page(output):
@@ -58,13 +62,13 @@ def explain(
                 note(f"{title}...", dim=True)
             panels.append(
                 _panel(
-                    generator, title, prompt, constraint, options | {"method": method, "tax": True}
+                    generator, title, asked, constraint, options | {"method": method, "tax": True}
                 )
             )
     Console().print(side_by_side(panels))
     if output:
         try:
-            output.write_text(page(prompt, panels), "utf-8")
+            output.write_text(page(asked if isinstance(asked, str) else prompt, panels), "utf-8")
         except OSError as error:
             raise EngineError(f"Cannot write {output}: {error.strerror}.") from error
     if all(panel.error for panel in panels):
@@ -72,7 +76,7 @@ def explain(
 
 
 def _panel(
-    generator: Generator, title: str, prompt: str, constraint: Constraint[Any], options: Options
+    generator: Generator, title: str, prompt: Prompt, constraint: Constraint[Any], options: Options
 ) -> Panel:
     try:
         return Panel(title, generator.generate(prompt, constraint, **options))

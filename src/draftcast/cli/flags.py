@@ -4,7 +4,7 @@ import functools
 import inspect
 import sys
 import tomllib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Annotated, Any, TypedDict, get_args
@@ -20,9 +20,10 @@ from draftcast.constraints import (
     load_schema,
     load_tools,
 )
-from draftcast.conversation import read_conversation
+from draftcast.conversation import Prompt, read_conversation
 from draftcast.declaring import Declaration, declarations
 from draftcast.declaring import Option as Declared
+from draftcast.documents.document import Document
 from draftcast.errors import InputError
 from draftcast.files import read_text
 from draftcast.loader import DEFAULT_MODEL, ModelOptions
@@ -37,6 +38,13 @@ PromptArgument = Annotated[
     str, Argument(help="Left out, or -, it is read from stdin.", show_default=False)
 ]
 Template = Annotated[str | None, Option(help="Builds each prompt: 'Classify: {column}'.")]
+Files = Annotated[
+    list[str] | None, Option("--file", metavar="PATH", help="A document to read; repeat it.")
+]
+RowFiles = Annotated[
+    list[str] | None,
+    Option("--file", metavar="PATH", help="A document for each row, as in '{column}'; repeat it."),
+]
 Sheet = Annotated[str | None, Option(help="The workbook's sheet, if several fit.")]
 Encoding = Annotated[
     str | None, Option(help="The rows' encoding, unless it is UTF-8, UTF-16 or Windows-1252.")
@@ -103,8 +111,11 @@ class _Models(_Names, ModelOptions):
     """All that `Generator` takes."""
 
 
-def read_prompt(argument: str, system: str | None) -> str:
+def read_prompt(argument: str, system: str | None, documents: Sequence[Document] = ()) -> Prompt:
     prompt = argument
+    if documents:
+        parts: list[str | Document] = [prompt, *documents]
+        return parts[prompt in ("", "-") :]
     if argument == "-":
         if sys.stdin is None or sys.stdin.isatty():
             raise InputError("Give a prompt, as an argument or on stdin.")

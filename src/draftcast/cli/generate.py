@@ -5,11 +5,14 @@ import select
 import sys
 from typing import Annotated, Any
 
+from rich.markup import escape
+from rich.progress import TaskID
 from typer import Option
 
 from draftcast.cli.flags import (
     CallFlags,
     ConstraintFlags,
+    Files,
     ModelFlags,
     PromptArgument,
     Quiet,
@@ -17,9 +20,11 @@ from draftcast.cli.flags import (
     read_stdin,
     with_flag_groups,
 )
-from draftcast.cli.terminal import note
-from draftcast.errors import OutputError
-from draftcast.events import DraftText
+from draftcast.cli.terminal import note, progress_bar
+from draftcast.conversation import Prompt
+from draftcast.documents.document import Document
+from draftcast.errors import OutputError, PromptTooLongError
+from draftcast.events import DraftText, Progress
 from draftcast.files import dump_json, exact_number
 from draftcast.generator import Generator
 from draftcast.options import Options
@@ -33,6 +38,7 @@ _PIPE_SECONDS = 2.0
 @with_flag_groups
 def generate(
     prompt: PromptArgument = "-",
+    files: Files = None,
     *,
     stdin: Annotated[
         bool | None,
@@ -48,22 +54,38 @@ def generate(
     quiet: Quiet = False,
 ) -> None:
     """Print one valid output on stdout. The draft goes to stderr."""
+    documents = [Document(path) for path in files or ()]
     is_piped = sys.stdin is not None and not sys.stdin.isatty()
-    is_awaited = prompt != "-" and (is_piped if stdin is None else stdin)
+    is_awaited = (prompt != "-" or bool(documents)) and (is_piped if stdin is None else stdin)
+    piped = ""
     if is_awaited and (stdin or _stdin_is_ready(_PIPE_SECONDS)):
-        prompt, is_awaited = f"{prompt}\n\n{read_stdin()}".removesuffix("\n\n"), False
-    prompt = read_prompt(prompt, options["system"])
+        piped, is_awaited = read_stdin(), False
+    words = "" if documents and prompt == "-" else prompt
+
+    def joined(text: str) -> Prompt:
+        return read_prompt("\n\n".join(filter(None, [words, text])), options["system"], documents)
+
+    asked = joined(piped)
+
+    def answer(asked: Prompt, text: str) -> Result[Any]:
+        try:
+            return _stream(generator, asked, constraint, options, quiet)
+        except PromptTooLongError:
+            if not (text and words):
+                raise
+        as_file: list[str | Document] = [words, Document(text.encode(), "stdin"), *documents]
+        return _stream(generator, as_file, constraint, options, quiet)
 
     with Generator(**models) as generator:
         try:
-            result = _stream(generator, prompt, constraint, options, quiet)
+            result = answer(asked, piped)
         except OutputError:
             if not (late := is_awaited and _late_text()):
                 raise
         else:
             late = is_awaited and _late_text()
         if late:  # The pipe was only slow, and that answer was made without its text.
-            result = _stream(generator, f"{prompt}\n\n{late}", constraint, options, quiet)
+            result = answer(joined(late), late)
         elif is_awaited and not quiet:
             note("Note: nothing came on stdin. --stdin waits for it, and --no-stdin does not look.")
     if not quiet:
@@ -84,17 +106,25 @@ def _late_text() -> str:
 
 
 def _stream(
-    generator: Generator, prompt: str, output_type: object, options: Options, quiet: bool
+    generator: Generator, prompt: Prompt, output_type: object, options: Options, quiet: bool
 ) -> Result[Any]:
-    drafted = False
+    drafted, progress = False, progress_bar(quiet=quiet, transient=True)
+    bars: dict[str, TaskID] = {}
     try:
         for event in generator.stream(prompt, output_type, **options):
-            if isinstance(event, DraftText) and event.candidate == 0 and not quiet:
+            if isinstance(event, Progress) and not quiet:
+                if (doing := escape(printable(event.doing))) not in bars:
+                    bars[doing] = progress.add_task(doing)
+                    progress.start()
+                progress.update(bars[doing], completed=event.done, total=event.total)
+            elif isinstance(event, DraftText) and event.candidate == 0 and not quiet:
+                progress.live.stop()
                 note(event.text, dim=True, newline=False)
                 drafted = True
             elif isinstance(event, Result):
                 result = event
     finally:
+        progress.live.stop()
         if drafted:
             note("")
     return result
@@ -117,6 +147,10 @@ def _warn(result: Result[Any]) -> None:
         note("Note: the draft was cut off. A larger --draft-tokens may give a better answer.")
     if result.truncated:
         note("Note: the output was cut short.")
+    for reading in result.read:
+        if not reading.is_whole:
+            share = sum(p.end - p.start for p in reading.passages) / reading.characters
+            note(f"Note: {share:.0%} of {reading.file} was read. --json says which passages.")
     for intervention in result.interventions:
         if intervention.kind == "overridden":
             note(f"Note: the constraint overrode the model: {intervention.detail}.")

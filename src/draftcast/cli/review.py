@@ -34,10 +34,12 @@ def review(
         raise InputError(f"{records} has no finished row.")
     output, shown = output or results.with_name(f"{results.name}.html"), items[:limit]
     part = f" ({len(shown):,} of {len(items):,} rows)" if len(shown) < len(items) else ""
-    write_page(output, f"{results.name}{part}", shown, like=records)
+    missing = write_page(output, f"{results.name}{part}", shown, like=records)
     if quiet:
         return
     note(f"{output}: {sum(item.is_doubtful for item in items):,} of {len(items):,} rows to check.")
+    if missing:
+        note(f"Note: {missing:,} pictures are left out, for a changed file or for lack of room.")
     if unrated := sum(item.review is None and not item.problem for item in items):
         note(
             f"Note: an earlier release, which marked no row as doubtful, made {unrated:,} of them."

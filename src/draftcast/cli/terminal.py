@@ -11,6 +11,12 @@ def note(text: str, *, dim: bool = False, newline: bool = True) -> None:
     typer.secho(printable(text), err=True, dim=dim, nl=newline)
 
 
-def progress_bar(*, quiet: bool = False) -> Progress:
+def progress_bar(*, quiet: bool = False, transient: bool = False) -> Progress:
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
-    return Progress(*columns, console=Console(stderr=True), disable=quiet, redirect_stdout=False)
+    return Progress(
+        *columns,
+        console=Console(stderr=True),
+        disable=quiet,
+        transient=transient,
+        redirect_stdout=False,
+    )

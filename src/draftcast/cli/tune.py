@@ -16,6 +16,7 @@ from draftcast.cli.flags import (
     Encoding,
     ModelFlags,
     Quiet,
+    RowFiles,
     Sheet,
     Template,
     read_prompts_file,
@@ -24,8 +25,8 @@ from draftcast.cli.flags import (
 from draftcast.cli.terminal import progress_bar
 from draftcast.engines.protocol import pair_name
 from draftcast.errors import InputError
-from draftcast.evals.replay import Recordings, replaying
 from draftcast.evals.own import own_problems
+from draftcast.evals.replay import Recordings, replaying
 from draftcast.files import hidden_beside, replacing
 from draftcast.generator import DEFAULT_CONCURRENCY, Generator
 from draftcast.journal import Journal
@@ -40,6 +41,7 @@ def tune(
     source: Annotated[Path, Argument(metavar="FILE", help="Rows, each with its `expected` value.")],
     output: Annotated[Path, Option("--output", "-o", metavar="PLAN.toml", help="A new file.")],
     prompt: Template = None,
+    files: RowFiles = None,
     sheet: Sheet = None,
     encoding: Encoding = None,
     max_error: Annotated[
@@ -61,7 +63,7 @@ def tune(
         raise InputError("--max-error takes a share between 0 and 1, such as 0.1 for 10%.")
     if output.exists():
         raise InputError(f"{output} exists. Move it away, or name another file.")
-    problems = own_problems(source, constraint, prompt, sheet, encoding)
+    problems = own_problems(source, constraint, prompt, sheet, encoding, files or ())
     rivals = {str(path): read_prompts_file(path) for path in try_prompts or []}
     tuner = Tuner(problems, options, budget, max_error, rivals)
     # Plans share what they ask alike, and a run that was stopped does not ask it again.

@@ -37,6 +37,8 @@ class Profile:
     logprobs: bool = True
     can_close: bool = True  # Whether it can finish an output validly at the budget.
     can_continue: bool = True  # Whether it can go on from a draft that is begun.
+    context: int | None = None  # In tokens, where it is known.
+    may_see: bool = False  # Whether a picture can be sent to it at all.
 
 
 @dataclass(frozen=True)

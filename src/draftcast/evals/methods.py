@@ -8,9 +8,9 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal, Self
 
 from draftcast.constraints import Constraint, InvalidValueError, compile_constraint
-from draftcast.conversation import read_conversation
 from draftcast.errors import InputError, OutputError, PromptTooLongError
 from draftcast.evals.problem import Problem, Verdict
+from draftcast.examples import in_writing
 from draftcast.generator import Generator
 from draftcast.messages import with_instruction
 from draftcast.options import Options, read_options
@@ -161,7 +161,7 @@ def _turns(shots: list[Problem], problem: Problem, prompts: Prompts) -> list[dic
     turns: list[dict[str, str]] = []
     for shown in (*shots, problem):
         instruction = fill(after_input(prompts.constrained), compile_constraint(shown.output_type))
-        messages = with_instruction(read_conversation(shown.prompt, None), instruction)
+        messages = with_instruction(in_writing(shown.prompt), instruction)
         turns += [
             {"role": m.role, "content": as_text(m)}
             for m in messages

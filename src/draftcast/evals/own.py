@@ -1,7 +1,7 @@
 """The user's own rows: those of `draftcast batch`, each with an `expected` value."""
 
 import json
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +16,18 @@ OWN = "own"
 
 
 def own_problems(
-    path: Path, output_type: object, prompt: str | None, sheet: str | None, encoding: str | None
+    path: Path,
+    output_type: object,
+    prompt: str | None,
+    sheet: str | None,
+    encoding: str | None,
+    files: Sequence[str],
 ) -> list[Problem]:
     """Of a workbook's sheets, the one with `expected`. Without that, the fields have columns."""
     try:
-        source = Source(path, prompt, sheet, encoding, needs=["expected"])
+        source = Source(path, prompt, sheet, encoding, needs=["expected"], files=files)
     except InputError:
-        source = Source(path, prompt, sheet, encoding)
+        source = Source(path, prompt, sheet, encoding, files=files)
     return read_problems(source.rows(), lambda row: problem(row, output_type), path, OWN)
 
 

@@ -8,6 +8,7 @@ from dataclasses import astuple, replace
 from typing import Any
 
 from draftcast.constraints import Constraint
+from draftcast.documents.excerpt import excerpts
 from draftcast.engines.protocol import (
     Drafting,
     Engine,
@@ -23,6 +24,7 @@ from draftcast.engines.protocol import (
 )
 from draftcast.generator import Generator
 from draftcast.journal import Journal
+from draftcast.messages import Message
 from draftcast.tools.prompted import as_text
 
 # Engine states kept, so that a replayed draft is still continued from the cache.
@@ -153,7 +155,7 @@ class ReplayingEngine:
         stage, sampling = request.stage, request.sampling
         parts: list[object] = [
             run_name(self),
-            [(message.role, as_text(message)) for message in request.messages],
+            [(m.role, as_text(m), *_pictures(m)) for m in request.messages],
             [stage.constraint.grammar, stage.mend and _MENDING, stage.close_at_limit]
             if isinstance(stage, Projecting)
             else None,
@@ -178,3 +180,7 @@ class ReplayingEngine:
 
     def close(self) -> None:
         """The engine is its owner's to close."""
+
+
+def _pictures(message: Message) -> list[str]:
+    return [part.document.digest for part in excerpts((message,)) if part.picture]

@@ -52,7 +52,7 @@ def settle_setup(store: Store, task: str, problems: Sequence[Problem], options: 
 
 def _digest(problems: Sequence[Problem]) -> str:
     data = [(problem.prompt, problem.gold, _describe(problem.output_type)) for problem in problems]
-    return hashlib.sha256(json.dumps(data).encode()).hexdigest()
+    return hashlib.sha256(json.dumps(data, default=lambda file: file.digest).encode()).hexdigest()
 
 
 def _describe(output_type: object) -> object:

@@ -5,11 +5,13 @@ from functools import partial
 from typing import Any
 
 from draftcast.constraints import Constraint
+from draftcast.documents.excerpt import excerpts
 from draftcast.engines.protocol import Engine, pair_name
 from draftcast.errors import InputError
 from draftcast.messages import Message, Messages, Text
 from draftcast.method.free import answer_freely
 from draftcast.method.plan import make_plan
+from draftcast.method.reading import answer_from_documents
 from draftcast.method.run import Run
 from draftcast.method.sampling import best_of
 from draftcast.method.shots import Pool, make_pool
@@ -23,8 +25,14 @@ _BEGUN = "Your reply so far:\n{}\n\nGo on from that, and give the whole answer."
 
 
 async def call(messages: Messages, constraint: Constraint[Any] | None, run: Run) -> Result[Any]:
+    await check(run.drafter, run.projector, constraint, run.options)
+    if any(excerpts(messages)):
+        return await answer_from_documents(messages, constraint, run, _ask)
+    return await _ask(messages, constraint, run)
+
+
+async def _ask(messages: Messages, constraint: Constraint[Any] | None, run: Run) -> Result[Any]:
     options = run.options
-    await check(run.drafter, run.projector, constraint, options)
     if not constraint:
         pool = await _pool(None, options)
         shown = (

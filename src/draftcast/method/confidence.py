@@ -58,10 +58,10 @@ def _scored(record: R, fields: list[Field], options: Options) -> R:
         one if one.chance is None else replace(one, confidence=chance)
         for one, chance in zip(fields, chances, strict=True)
     ]
-    return replace(record, fields=tuple(fields), review=_doubtful(fields, options["review_below"]))
+    return replace(record, fields=tuple(fields), review=doubtful(fields, options["review_below"]))
 
 
-def _doubtful(fields: list[Field], least: float) -> list[str]:
+def doubtful(fields: list[Field], least: float) -> list[str]:
     """The fewest fields without which the row would pass, so it passes just when there are none."""
     if any(one.confidence is None for one in fields):
         return [f.pointer for f in fields if least == 1 or (least and "unsourced" in f.signs)]

@@ -34,6 +34,7 @@ def make_plan(task: Task, run: Run) -> Plan:
         and options["reasoning_effort"] not in ("high", "xhigh")
         # A separate projector is there to restate a better model's draft, not to answer for it.
         and run.projector is run.drafter
+        and not task.has_pictures  # Their reading is the draft.
         and task.can_be_gated(run)
     )
     cheap = cheap if can_gate else ()

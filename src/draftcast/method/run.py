@@ -22,6 +22,7 @@ from draftcast.errors import EngineError
 from draftcast.events import Event
 from draftcast.messages import Messages
 from draftcast.method.preview import Preview
+from draftcast.method.sight import fitted_to
 from draftcast.options import Options
 from draftcast.record import Field
 from draftcast.seeds import DIVERSE_TEMPERATURE, derive_seed
@@ -98,7 +99,7 @@ class Run:
         """Ends with a `Generation`. The tokens count even if it is closed before that."""
         prefill, written, is_finished = Prefill(0, 0), 0, False
         try:
-            async with aclosing(engine.generate(request)) as events:
+            async with aclosing(engine.generate(await fitted_to(engine, request))) as events:
                 async for event in events:
                     match event:
                         case Prefill():

@@ -87,7 +87,7 @@ def _tokens_by_path(record: Record) -> dict[Path, Sequence[Token]]:
 def _sharing(fields: Sequence[Field]) -> set[Path]:
     """Fields whose sources overlap: the same words seldom give two things."""
     placed = sorted(
-        (one.source.message or 0, one.source.start, one.source.end, at)
+        ((one.source.file or "", one.source.message or 0), one.source.start, one.source.end, at)
         for at, one in enumerate(fields)
         if one.source
     )

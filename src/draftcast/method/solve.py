@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -37,7 +38,10 @@ async def candidate(task: Task, plan: Plan, run: Run) -> Candidate[Any]:
 
     drafter = next(drafter for drafter in plan.drafters if drafter.answers(doubt))
     draft = await drafter.draft(task, run)
-    projection = await project(await task.after(draft, run), draft, run)
+    task = await task.after(draft, run)
+    if task.has_pictures and draft.text is not None:
+        task = replace(task, seen=draft.answer)
+    projection = await project(task, draft, run)
     for _ in range(plan.repairs):
         if not projection.complaint:
             break

@@ -4,29 +4,46 @@ from collections.abc import Sequence
 from dataclasses import replace
 from decimal import Decimal
 
-from draftcast.messages import Call, Messages
+from draftcast.documents.excerpt import Excerpt
+from draftcast.messages import Call, CallResult, Messages, Text
 from draftcast.record import Field, Origin
 from draftcast.values.locating import Locator
 
 
 def traced(fields: Sequence[Field], conversation: Messages) -> list[Field]:
-    """Later messages are searched first, and in each the search goes on from the last find."""
+    """Documents and later messages are searched first, and in each the search goes on from the
+    last find.
+    """
     parts = [
-        (part, Locator(part.text))
+        part
         for message in reversed(conversation)
         for part in message.parts
         if not isinstance(part, Call) and part.index is not None
     ]
+    parts.sort(key=lambda part: not isinstance(part, Excerpt))
+    locators = [Locator(p.quoted if isinstance(p, Excerpt) else p.text) for p in parts]
     cursors = [0] * len(parts)
+    is_only = not any(part.index for part in parts)
 
     def origin(one: Field) -> Origin | None:
         name = next((step for step in reversed(one.path) if isinstance(step, str)), "")
         value = Decimal(one.text) if type(one.value) is float else one.value
-        for at, (part, locator) in enumerate(parts):
-            if place := locator.locate(value, name, cursors[at]):
-                start, cursors[at] = place
-                is_only = len(parts) == 1 and not part.index
-                return Origin(*place, part.text[start : place[1]], None if is_only else part.index)
+        for at, part in enumerate(parts):
+            lead = part.lead(one.path) if isinstance(part, Excerpt) else None
+            if place := locators[at].locate(value, name, cursors[at] if lead is None else lead):
+                cursors[at] = place[1]
+                return _origin(part, *place, None if is_only else part.index)
         return None
 
     return [replace(one, source=origin(one)) for one in fields]
+
+
+def _origin(part: Text | CallResult, start: int, end: int, message: int | None) -> Origin | None:
+    if not isinstance(part, Excerpt):
+        shift = part.offset if isinstance(part, Text) else 0
+        return Origin(start + shift, end + shift, part.text[start:end], message)
+    if not (place := part.in_document(start, end)):
+        return None
+    contents = part.document.contents()
+    quote = contents.text[place[0] : place[1]]
+    return Origin(*place, quote, file=part.name, page=contents.page_at(place[0]))

@@ -7,6 +7,7 @@ from typing import Any
 from draftcast.constraints import Constraint
 from draftcast.constraints.quoting import held_to
 from draftcast.constraints.scanner import Path
+from draftcast.documents.excerpt import excerpts
 from draftcast.messages import Messages
 from draftcast.method.draft import Draft
 from draftcast.method.drafted_value import stated
@@ -28,16 +29,28 @@ class Task:
     prompts: Prompts
     context: Any = None  # For the type's validators.
     pool: Pool = field(default_factory=Pool)
+    seen: str | None = None  # What a draft says that the pictures show.
+
+    @cached_property
+    def has_pictures(self) -> bool:
+        return any(part.picture for part in excerpts(self.conversation))
+
+    @property
+    def is_in_writing(self) -> bool:
+        """Whether `source` has all that values may come from."""
+        return self.seen is not None or not self.has_pictures
 
     @cached_property
     def source(self) -> Source:
         """The input, where values may be copied from."""
-        return Source("\n\n".join(message.text for message in self.conversation))
+        return Source(
+            "\n\n".join([*(m.text for m in self.conversation), *filter(None, [self.seen])])
+        )
 
     @cached_property
     def masking(self) -> Constraint[Any]:
         """The constraint, with its quotes held to this input."""
-        return held_to(self.constraint, self.source.text)
+        return held_to(self.constraint, self.source.text) if self.is_in_writing else self.constraint
 
     @property
     def size(self) -> int:

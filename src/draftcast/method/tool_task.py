@@ -34,7 +34,7 @@ def make_task(conversation: Messages, constraint: Constraint[Any], options: Opti
     draft, project = prompts.tool_draft, prompts.tool_project
     # The tools are what requests share. With one system message, the stages share the history too.
     attempt = after_input(prompts.constrained)
-    drafts = dict.fromkeys(["draft", "long_draft", "brief_draft"], draft)
+    drafts = dict.fromkeys(["draft", "long_draft", "brief_draft", "picture_draft"], draft)
     own = replace(prompts, constrained=attempt, project=project, **drafts)
     shown = with_system(messages, after=fill(prompts.tools, constraint))
     if constraint.spec.choice == "auto":

@@ -9,8 +9,10 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, NamedTuple, Self
 
+from draftcast.documents.document import Document
 from draftcast.files import dump_json
 from draftcast.review.doubt import is_doubtful, problem, row_confidence
+from draftcast.review.pictures import PageOf
 from draftcast.rows import cell_text
 
 _MOST_PROBABILITIES = 5  # For each field. Its other labels are offered without a figure.
@@ -42,6 +44,7 @@ class Item:
     expected: str | None = None
     key: str | None = None  # Under which the browser keeps a correction.
     labelled: str | None = None  # The row to save, less its `expected`. None if there can be none.
+    pages: list[PageOf] = field(default_factory=list)  # To be shown as pictures.
 
     @classmethod
     def of(cls, record: Mapping[str, Any], *, is_text: bool, **own: Any) -> Self:
@@ -51,7 +54,9 @@ class Item:
         if text and not is_valid:
             folded = [Passage("Last attempt", text), *folded]
         scored = {name: found for name, found in record.get("probabilities", {}).items() if found}
+        shown, sources = _with_documents(own.pop("passages"), record)
         return cls(
+            passages=shown,
             value=(dump_json(text) if is_text else text) if is_valid and text is not None else None,
             is_text=is_text,
             problem=problem(record),
@@ -59,7 +64,7 @@ class Item:
             row_confidence=row_confidence(record),
             review=record.get("review"),
             confidence=record.get("confidence", {}),
-            sources=record.get("sources", {}),
+            sources=sources,
             probabilities={
                 name: heapq.nlargest(_MOST_PROBABILITIES, found.items(), key=lambda pair: pair[1])
                 for name, found in scored.items()
@@ -82,14 +87,36 @@ def passages(prompt: Any) -> list[Passage]:
     """One for each message, even if it is malformed, so that a source's index holds."""
     if not isinstance(prompt, list | tuple):
         return [Passage("", cell_text(prompt))]
+    if all(isinstance(part, str | Document) for part in prompt):
+        return [Passage("", "\n".join(part for part in prompt if isinstance(part, str)))]
     return list(map(_passage, prompt))
+
+
+def _with_documents(
+    prompt: list[Passage], record: Mapping[str, Any]
+) -> tuple[list[Passage], dict[str, Any]]:
+    """Adds the passages that were read, and has their sources count in them."""
+    shown, sources = list(prompt), dict(record.get("sources", {}))
+    for reading in record.get("read", []):
+        file = reading["file"]
+        own = {name: s for name, s in sources.items() if s and s.get("file") == file}
+        for passage in reading["passages"]:
+            first, last = passage["start"], passage["end"]
+            for name, source in own.items():
+                if first <= source["start"] < last:
+                    place = {"start": source["start"] - first, "end": source["end"] - first}
+                    sources[name] = source | place | {"message": len(shown)}
+            where = f"page {passage['page']}" if "page" in passage else f"character {first:,}"
+            heading = file if reading["is_whole"] else f"{file}, from {where}"
+            shown.append(Passage(heading, passage["quote"]))
+    return shown, sources
 
 
 def _passage(message: Any) -> Passage:
     match message:
         case {"role": str(role), "content": list(parts)}:
-            texts = (part.get("text", part) if isinstance(part, dict) else part for part in parts)
-            return Passage(role, "\n".join(map(cell_text, texts)))
+            texts = (part.get("text") if isinstance(part, dict) else part for part in parts)
+            return Passage(role, "\n".join(cell_text(text) for text in texts if text is not None))
         case {"role": str(role)}:
             return Passage(role, cell_text(message.get("content") or message.get("tool_calls")))
     return Passage("", cell_text(message))

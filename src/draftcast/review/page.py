@@ -14,14 +14,18 @@ from draftcast.errors import InputError
 from draftcast.files import replacing
 from draftcast.journal import encode_line
 from draftcast.review.item import Item
+from draftcast.review.pictures import Pictures
 from draftcast.views.page import is_page
 
 _OPENING = '<!doctype html>\n<html lang="en" data-draftcast-review="'
 _SCRIPTS = ("dom", "json", "kinds", "answers", "sources", "fields", "list", "main")
 
 
-def write_page(path: Path, title: str, items: Iterable[Item], *, like: Path) -> None:
-    """A new page gets the permissions of `like`, the file whose contents it shows."""
+def write_page(path: Path, title: str, items: Iterable[Item], *, like: Path) -> int:
+    """A new page gets the permissions of `like`, the file whose contents it shows.
+
+    Gives the number of pictures that are left out.
+    """
     if not path.resolve().parent.is_dir():
         raise InputError(f"Cannot create {path}: its folder does not exist.")
     if path.exists() and not is_page(path, _OPENING):
@@ -33,19 +37,20 @@ def write_page(path: Path, title: str, items: Iterable[Item], *, like: Path) -> 
         style_hash=_hash(style),
         script=script,
         script_hash=_hash(script),
-        data=_packed(items),
+        data=_packed(items, pictures := Pictures()),
     )
     with replacing(path, path if path.exists() else like) as file:
         file.write(page.encode(errors="replace"))
+    return pictures.missing
 
 
-def _packed(items: Iterable[Item]) -> str:
+def _packed(items: Iterable[Item], pictures: Pictures) -> str:
     """Compressed, as rows repeat their template. In base64, no text can end the script element."""
     lists: dict[tuple[str, ...], int] = {}
 
     def row(item: Item) -> dict[str, Any]:
         labels = {name: lists.setdefault(own, len(lists)) for name, own in item.labels.items()}
-        return vars(item) | {"labels": labels}
+        return vars(item) | {"labels": labels, "pages": pictures.of(item.pages)}
 
     rows = list(map(row, items))
     data = encode_line({"rows": rows, "labels": list(lists)})

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from draftcast.documents.document import Document
 from draftcast.errors import InputError
 from draftcast.rows.cells import column_key, json_cell
 from draftcast.rows.row import PROMPT_NAMES, Row
@@ -12,10 +13,14 @@ from draftcast.rows.template import Template
 def read_prompts(inputs: Any, prompt: str | None = None) -> list[Any]:
     """One entry for each input, in order: its prompt, or the `InputError` of a row without one.
 
-    `inputs` are prompts, a data frame, or with `prompt` also mappings from columns to cells.
+    `inputs` are prompts, a data frame, or with `prompt` also documents or rows as mappings.
     """
     if isinstance(inputs, str | bytes | Mapping) or not isinstance(inputs, Iterable):
         raise InputError("A batch takes a list of prompts, or a data frame.")
+    if not hasattr(inputs, "columns") and prompt is not None:
+        inputs = list(inputs)
+        if all(isinstance(each, Document) for each in inputs):
+            return [[prompt, document] for document in inputs]
     template = None if prompt is None else Template(prompt)
     if hasattr(inputs, "columns"):
         inputs = _frame_rows(inputs, template)

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from draftcast.constraints import Choice, Constraint, InvalidValueError, Regex
+from draftcast.documents.document import Document
 from draftcast.errors import InputError
 from draftcast.files import dump_json, parse_json
+from draftcast.rows.attachments import Attachments
 from draftcast.rows.cells import Unreadable, cell_text, column_key, usable
 from draftcast.rows.labels import from_columns
 from draftcast.rows.template import Template
@@ -30,6 +32,7 @@ class Row:
     template: Template | None = None  # With one, every column is data, and none an instruction.
     is_text: bool = False  # Whether it comes from a table, whose cells have no types.
     default_id: str | None = None  # Where the row's number is another row's id.
+    attachments: Attachments | None = None
 
     @property
     def own_id(self) -> Any:
@@ -56,15 +59,28 @@ class Row:
         return usable(fields.get(column if column in fields else next(alike, column)))
 
     def prompt(self) -> Any:
+        words = self._words()
+        if not (documents := self.documents()):
+            return words
+        if not isinstance(words, str):
+            raise InputError("--file goes with a `prompt` that is text, and not with `messages`.")
+        return [words, *documents] if words else documents
+
+    def documents(self) -> list[Document]:
+        return self.attachments.of(self.fields()) if self.attachments else []
+
+    def _words(self) -> Any:
         if self.template:
             return self.template.fill(self.fields())
         given = self._instructions(*PROMPT_NAMES)
+        if self.attachments and not given:
+            return ""
         if len(given) != 1:
             raise InputError("A row needs either `prompt` or `messages`.")
         return usable(given.popitem()[1])
 
     def output_type(self, default: object = None) -> object:
-        match list(self._instructions(*_TYPE_NAMES).items()):
+        match list(self.own_type().items()):
             case []:
                 return default
             case [("schema", dict() | bool() as schema)]:
@@ -77,13 +93,17 @@ class Row:
             "A row may have one of `schema` (an object), `regex` (a string) and `choices` (a list)."
         )
 
+    def own_type(self) -> dict[str, Any]:
+        return self._instructions(*_TYPE_NAMES)
+
     def options(self) -> dict[str, Any]:
         """Those that it sets for itself."""
         return self._instructions("max_tokens")
 
     def request(self) -> list[Any]:
         """As JSON data, all of the row that the model's answer depends on."""
-        return [self.prompt(), self._instructions(*_TYPE_NAMES), self.options()]
+        files = [[document.name, document.digest] for document in self.documents()]
+        return [self._words(), self.own_type(), self.options(), *files]
 
     def expected(self, constraint: Constraint[Any]) -> Any:
         """The value in `expected`, or else in its fields' columns, as JSON data or bare text."""

@@ -1,4 +1,4 @@
-"""A file of rows, of any kind that we read."""
+"""A file of rows, of any kind that we read, or a folder of documents."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from draftcast.errors import InputError
+from draftcast.rows.attachments import FILE_COLUMN, Attachments, files_in
 from draftcast.rows.cells import cell_text, column_key
 from draftcast.rows.delimited import open_delimited
 from draftcast.rows.json_rows import json_rows
@@ -18,13 +19,16 @@ from draftcast.rows.text_file import TextFile
 _WORKBOOKS = (".xlsx", ".xlsm")
 _DELIMITED = (".csv", ".tsv", ".tab", ".txt")
 _PARQUET = (".parquet", ".pq")
-_OTHER_FORMATS = (".xls", ".xlsb", ".ods", ".numbers", ".pdf", ".docx", ".gz", ".zip")
+_OTHER_FORMATS = (".xls", ".xlsb", ".ods", ".numbers", ".gz", ".zip")
+_DOCUMENTS = (".pdf", ".docx", ".jpg", ".jpeg", ".png", ".tif", ".tiff")
 
 
 class Source:
     """Reads the file through once, so that a fault anywhere in it is found before any work.
 
     `prompt` is a template over the columns. `needs` names columns that must be there besides.
+    `files` are templates of the paths of each row's documents. A folder has a row for each file
+    in it that is not one of `outputs`.
     """
 
     def __init__(
@@ -35,17 +39,24 @@ class Source:
         encoding: str | None = None,
         *,
         needs: Sequence[str] = (),
+        files: Sequence[str] = (),
+        outputs: Sequence[Path] | None = None,
     ) -> None:
-        if not path.is_file():
+        self._is_folder = outputs is not None and path.is_dir()
+        if not self._is_folder and not path.is_file():
             raise InputError(f"{path} is not a file.")
+        files = [*files, f"{{{FILE_COLUMN}}}"] if self._is_folder else files
+        folder = path if self._is_folder else path.parent
+        self._attachments = Attachments(files, folder) if files else None
         self.path, self.encoding = path, encoding  # For a text file, the one that it is read in.
         self.prompt = prompt
-        self._template = None if prompt is None else Template(prompt)
+        self._template = None if prompt is None else Template(prompt, needs_column=not files)
         self._first_stamp = self._stamp()
         self._is_text = False
-        needed = [*(self._template.columns if self._template else ["prompt"]), *needs]
+        needed = [*(self._template.columns if self._template else ["prompt"] * (not files)), *needs]
+        needed += self._attachments.columns if self._attachments else []
         needed = list(dict.fromkeys(map(column_key, needed)))
-        self._read = self._open(needed, sheet)
+        self._read = self._list(outputs or ()) if self._is_folder else self._open(needed, sheet)
         self.total, self._taken_ids = self._survey(needed)
 
     def rows(self) -> Iterator[Row]:
@@ -60,10 +71,23 @@ class Source:
         name = None
         while (name or str(row.number)) in self._taken_ids:
             name = f"row {name or row.number}"
-        return replace(row, template=self._template, is_text=self._is_text, default_id=name)
+        return replace(
+            row,
+            template=self._template,
+            is_text=self._is_text,
+            default_id=name,
+            attachments=self._attachments,
+        )
+
+    def _list(self, outputs: Sequence[Path]) -> Callable[[], Iterator[Row]]:
+        if not (names := files_in(self.path, outputs)):
+            raise InputError(f"{self.path} has no files.")
+        return lambda: (Row(n, {"id": name, FILE_COLUMN: name}) for n, name in enumerate(names, 1))
 
     def _open(self, needed: list[str], sheet: str | None) -> Callable[[], Iterator[Row]]:
         path, suffix = self.path, self.path.suffix.lower()
+        if suffix in _DOCUMENTS:
+            raise InputError(f"{path} is a document, not rows. Give its folder, or use --file.")
         if suffix in _OTHER_FORMATS:
             raise InputError(
                 f"{suffix} files are not read. Save it as xlsx, CSV, JSON Lines or Parquet."
@@ -86,7 +110,8 @@ class Source:
         columns = list(map(column_key, table.header))
         if twice := [name for name in needed if columns.count(name) > 1]:
             raise InputError(f"{self.path} has two columns named {twice[0]!r}.")
-        self._template, self._is_text = self._template or Template("{prompt}"), True
+        own = "" if self._attachments and "prompt" not in columns else "{prompt}"
+        self._template, self._is_text = self._template or Template(own, needs_column=False), True
         return table.rows
 
     def _survey(self, needed: list[str]) -> tuple[int, set[str]]:
@@ -101,7 +126,7 @@ class Source:
                 ids.add(text)
             if isinstance(row.data, str):
                 problem = problem or row.problem
-            elif unseen:
+            elif unseen or not first:
                 first = first or row
                 unseen -= self._columns(row)
         if not total:
@@ -130,7 +155,7 @@ class Source:
             status = self.path.stat()
         except OSError:
             return None
-        return status.st_size, status.st_mtime_ns
+        return None if self._is_folder else (status.st_size, status.st_mtime_ns)
 
     def _check_unchanged(self) -> None:
         if self._stamp() != self._first_stamp:

@@ -12,10 +12,10 @@ _PLACE = re.compile(r'\{\{([^{}"\n]*)\}\}|\{([^\S\n]*+[^{}"\s][^{}"\n]*+)\}')
 
 
 class Template:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, *, needs_column: bool = True) -> None:
         self.text = text
         self.columns = list(dict.fromkeys(column_key(p[2]) for p in _PLACE.finditer(text) if p[2]))
-        if not self.columns:
+        if needs_column and not self.columns:
             raise InputError("The prompt names no column. Write one in braces, as in {text}.")
 
     def fill(self, row: Mapping[str, Any]) -> str:
@@ -23,7 +23,7 @@ class Template:
         cells = {column_key(name): value for name, value in row.items()}
         if missing := [name for name in self.columns if name not in cells]:
             raise InputError(f"The row has no `{missing[0]}`.")
-        if not any(cell_text(cells[name]).strip() for name in self.columns):
+        if self.columns and not any(cell_text(cells[name]).strip() for name in self.columns):
             raise InputError(f"The row's `{self.columns[0]}` is empty.")
 
         def value(place: re.Match[str]) -> str:

@@ -19,6 +19,7 @@ _REPORTED = (
     "review",
     "probabilities",
     "sources",
+    "read",
     "interventions",
     "draft_truncated",
 )
@@ -90,7 +91,7 @@ def read_answer(
         result.usage,
         result.truncated,
         calls,
-        {name: record[name] for name in _REPORTED},
+        {name: record[name] for name in _REPORTED if name in record},
         entries(result.tokens, content or "", alternatives or 0) if has_logprobs else None,
         next(filter(rest.startswith, stops), None),
     )

@@ -22,7 +22,7 @@ class CompletionRequest(ChoicesRequest):
     def work(self) -> Work:
         return Work(
             self,
-            [self.prompt] if isinstance(self.prompt, str) else self.prompt,
+            [[text] for text in ([self.prompt] if isinstance(self.prompt, str) else self.prompt)],
             self.response_type(self.response_format and self.response_format.output_type()),
             self.options(max_tokens=self.max_tokens, reasoning_effort=self.reasoning_effort),
             self.n or 1,

@@ -110,7 +110,7 @@ def _messages(turn: Turn, number: int) -> Iterator[Json]:
     texts, calls, has_results = [], [], False
     for block in turn.content:
         match block.get("type"), turn.role:
-            case "text", _:
+            case ("text", _) | ("image" | "document", "user"):
                 texts.append(block)
             case "tool_use", "assistant":
                 function = {"name": block.get("name"), "arguments": block.get("input")}
@@ -123,7 +123,8 @@ def _messages(turn: Turn, number: int) -> Iterator[Json]:
             case _:
                 raise InputError(
                     f"Message {number} has a block that this server does not take. It takes text, "
-                    "the user's tool_result, and the assistant's tool_use and thinking."
+                    "the user's image, document and tool_result, and the assistant's tool_use "
+                    "and thinking."
                 )
     if texts or not has_results:
         yield {"role": turn.role, "content": texts, "tool_calls": calls}

@@ -8,10 +8,9 @@ from typing import Any
 
 from draftcast.concurrency import map_in_order
 from draftcast.constraints import compile_constraint
-from draftcast.conversation import read_conversation
 from draftcast.errors import InputError
 from draftcast.evals.problem import Problem
-from draftcast.examples import Example, Examples
+from draftcast.examples import Example, Examples, in_writing
 from draftcast.files import dump_json
 from draftcast.generator import Generator
 from draftcast.options import Options
@@ -48,7 +47,7 @@ class Tuner:
     def __post_init__(self) -> None:
         given: Examples = self.options["examples"]
         shown = {example.messages for example in given}
-        rows = [p for p in self.problems if read_conversation(p.prompt, None) not in shown]
+        rows = [p for p in self.problems if in_writing(p.prompt) not in shown]
         if len(rows) < _FEWEST_LABELLED:
             raise InputError(
                 f"Tuning needs {_FEWEST_LABELLED} labelled rows that are not among the examples, "
@@ -119,4 +118,4 @@ def _trials(options: Options, examples: Examples, prompts: Mapping[str, Prompts]
 def _example(problem: Problem) -> Example:
     constraint = compile_constraint(problem.output_type)
     value = str(problem.gold) if constraint.is_json else dump_json(problem.gold)
-    return Example(read_conversation(problem.prompt, None), value, own_type=constraint.source)
+    return Example(in_writing(problem.prompt), value, own_type=constraint.source)

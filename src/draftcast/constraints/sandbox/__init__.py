@@ -1,4 +1,4 @@
-"""Runs work on a user's constraint in worker processes, within limits of CPU time and memory.
+"""Works on a user's constraint or file in worker processes, within limits of CPU time and memory.
 
 Native code can overflow its stack, or run for ever while it holds the GIL, and only a process can
 be stopped then. Functions, arguments and results are pickled. It guards against cost and crashes,

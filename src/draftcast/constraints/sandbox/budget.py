@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 
-from draftcast.errors import ConstraintError
+from draftcast.errors import ConstraintError, InputError
 
 
 @dataclass(frozen=True)
@@ -15,10 +15,10 @@ class Limit:
     advice: str
     refill: float = 0.0  # Seconds that each further item earns, such as a token or a tool.
 
-    def refusal(self, cause: str) -> ConstraintError:
+    def refusal(self, cause: str) -> InputError:
         return ConstraintError(f"The constraint is too complex: {self.work} {cause}. {self.advice}")
 
-    def overrun(self) -> ConstraintError:
+    def overrun(self) -> InputError:
         return self.refusal(f"takes more than {self.seconds:.3g} s of CPU time")
 
 

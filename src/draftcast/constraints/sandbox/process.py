@@ -15,7 +15,7 @@ from typing import IO, Any, cast
 
 from draftcast.constraints.sandbox.budget import Budget, Limit
 from draftcast.constraints.sandbox.wire import GREETING, Key, receive, send
-from draftcast.errors import ConstraintError, EngineError
+from draftcast.errors import EngineError, InputError
 
 MAX_MEGABYTES = 400
 _TICK = 0.01
@@ -49,7 +49,7 @@ class Resident:
 class WorkerLostError(Exception):
     """It crashed or outgrew its memory, which may be the fault of earlier work."""
 
-    def __init__(self, refusal: ConstraintError) -> None:
+    def __init__(self, refusal: InputError) -> None:
         self.refusal = refusal
 
 

@@ -48,7 +48,7 @@ class EmbeddedEngine:
     def __init__(self, runtime: Runtime) -> None:
         vocabulary = self._vocabulary = runtime.vocabulary
         self._context, self._can_trim = runtime.context, runtime.can_trim
-        self.profile = runtime.profile
+        self.profile = replace(runtime.profile, context=runtime.context)
         try:
             self._chat = Chat(vocabulary)
         except BaseException:
@@ -157,8 +157,8 @@ class EmbeddedEngine:
     def _too_long(self, size: str) -> PromptTooLongError:
         return PromptTooLongError(
             f"The prompt is too long: with its instructions it has {size}, and the context holds "
-            f"{self._context:,} tokens, answer included. Shorten it, or raise `context` "
-            "(--context) if the model allows more."
+            f"{self._context:,} tokens, answer included. Give long text as a `Document` "
+            "(--file), or raise `context` (--context) if the model allows more."
         )
 
     def close(self) -> None:

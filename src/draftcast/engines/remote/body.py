@@ -1,16 +1,19 @@
 """Writes a request for one host, and tells from a refusal which extra to leave out."""
 
+import base64
 import re
 from collections.abc import Set
 from dataclasses import dataclass, field
 from typing import Any
 
 from draftcast.constraints.shapes import encode
+from draftcast.documents.excerpt import Excerpt
 from draftcast.engines.protocol import Answering, Projecting, Request, Sampling, Unsalted
 from draftcast.engines.remote.formats import Body, Format, for_api
 from draftcast.engines.remote.host import Extra, Host
 from draftcast.engines.remote.markers import spaced
 from draftcast.errors import InputError
+from draftcast.messages import Message
 from draftcast.seeds import DIVERSE_TEMPERATURE
 from draftcast.tools.prompted import as_text
 
@@ -162,9 +165,22 @@ def _messages(written: Written, host: Host, request: Request, instruction: str) 
         {"role": message.role, "content": spaced(as_text(message))} for message in request.messages
     ]
     turns[-1]["content"] += spaced(instruction)
+    turns = [_with_pictures(*pair, host) for pair in zip(turns, request.messages, strict=True)]
     if beginning := begun(request):
         if host.continuing is None:
             raise InputError(f"{host.title} cannot go on from a last message of the assistant's.")
         turns.append({"role": "assistant", "content": spaced(beginning)} | host.continued_message)
         written.add(host.continuing)
     written.add({"messages": turns})
+
+
+def _with_pictures(turn: Body, message: Message, host: Host) -> Body:
+    """They come before the text, as vision models are trained."""
+    pictures = [p.picture for p in message.parts if isinstance(p, Excerpt) and p.picture]
+    if not (encoded := [base64.b64encode(picture).decode() for picture in pictures]):
+        return turn
+    if host.api == "ollama":
+        return turn | {"images": encoded}
+    urls = ({"url": f"data:image/jpeg;base64,{data}"} for data in encoded)
+    images = ({"type": "image_url", "image_url": url} for url in urls)
+    return turn | {"content": [*images, {"type": "text", "text": turn["content"].strip() or "."}]}

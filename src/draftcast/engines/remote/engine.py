@@ -65,6 +65,8 @@ class RemoteEngine:
             logprobs="logprobs" not in host.lacks,
             can_close=False,
             can_continue=host.continuing is not None,
+            context=context,
+            may_see=True,
         )
         self._host = host
         self._sender = Sender(self._connection, host, model, context, replicas)

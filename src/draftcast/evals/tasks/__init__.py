@@ -1,6 +1,6 @@
 """Tasks own their prompts, constraints and judges. The method's code knows none of them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -8,8 +8,8 @@ from typing import Any
 
 from draftcast.errors import InputError
 from draftcast.evals.download import download, github
-from draftcast.evals.problem import Problem, read_problems
 from draftcast.evals.own import OWN, own_problems
+from draftcast.evals.problem import Problem, read_problems
 from draftcast.evals.tasks import arithmetic, functions, logic, symbolic
 from draftcast.rows import Row, read_rows
 
@@ -64,6 +64,7 @@ def load_problems(
     prompt: str | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
+    files: Sequence[str] = (),
 ) -> list[Problem]:
     """All but `task` and `data` are for the user's own file. Its rows may bring their own type."""
     if task != OWN and task not in TASKS:
@@ -72,11 +73,13 @@ def load_problems(
         raise InputError("Give your own rows with --data.")
     if task != OWN and output_type is not None:
         raise InputError(f"{task} has its own constraint.")
-    if task != OWN and (prompt, sheet, encoding) != (None, None, None):
-        raise InputError(f"--prompt, --sheet and --encoding are for the task {OWN}, not {task}.")
+    if task != OWN and (files or (prompt, sheet, encoding) != (None, None, None)):
+        raise InputError(
+            f"--file, --prompt, --sheet and --encoding are for the task {OWN}, not {task}."
+        )
     path = data or TASKS[task].fetch()
     if task == OWN:
-        return own_problems(path, output_type, prompt, sheet, encoding)
+        return own_problems(path, output_type, prompt, sheet, encoding, files)
     answers = TASKS[task].answers(path)
 
     def problem(row: Row) -> Problem:

@@ -26,7 +26,7 @@ async def judge(case: Case) -> Verdict | None:
         return await overrides.overridden(case, case.override)
     if len(case.place.labels) == 1 == len(case.place.shapes):
         return None  # A constant.
-    for check in _CHECKS:
+    for check in _CHECKS if case.task.is_in_writing else ():
         if verdict := await check(case):
             return verdict
     return None

@@ -18,6 +18,7 @@ class Worked(Drafter):
         # A caller who replaces only `draft` means it for every input.
         has_long = prompts.draft == Prompts.draft or prompts.long_draft != Prompts.long_draft
         template = prompts.long_draft if has_long and task.size > _LONG else prompts.draft
+        template = prompts.picture_draft if task.has_pictures else template
         if template in (Prompts.draft, Prompts.long_draft) and _type_says_nothing(task):
             template = template.rpartition(INPUT)[2]  # Talk of a format only distracts.
         return await write_draft(task.asking(template), task.source, run)

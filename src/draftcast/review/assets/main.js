@@ -83,6 +83,7 @@ function drawRow() {
     ...fields.elements(),
   ];
   const input = [
+    ...sources.pictures(),
     ...sources.passages(),
     row.draft !== null && folded("Draft", row.draft, row.draft_truncated && " (cut off)"),
     ...row.folded.map(([name, text]) => folded(name, text)),

@@ -7,6 +7,7 @@ class Sources {
   #letters;
   #spans = new Map();
   #marks = [];
+  #shown;
 
   constructor(row) {
     this.#row = row;
@@ -50,13 +51,38 @@ class Sources {
     ]);
   }
 
+  // Each page, with a box around each line of its sources.
+  pictures() {
+    return this.#row.pages.flatMap(([file, page, data]) => {
+      const boxes = Object.entries(this.#row.sources)
+        .filter(([, source]) => source?.file === file && source.page === page)
+        .flatMap(([pointer, source]) => (source.boxes ?? []).map((box) => this.#box(box, pointer)));
+      const alt = `${file}, page ${page}`;
+      const onload = () => this.show(this.#shown);
+      const picture = element("img", { src: `data:image/jpeg;base64,${data}`, alt, onload });
+      const sheet = element("div", { className: "sheet" }, picture, boxes);
+      return [element("h3", {}, alt), element("div", { className: "text" }, sheet)];
+    });
+  }
+
+  #box([left, top, right, bottom], pointer) {
+    const mark = this.#mark("", [pointer]);
+    mark.style.inset = [top, 1 - right, 1 - bottom, left].map((x) => `${100 * x}%`).join(" ");
+    this.#marks.push({ mark, pointers: [pointer] });
+    return mark;
+  }
+
   // Picks out one field's source, and scrolls its passage to it.
   show(pointer) {
     for (const { mark, pointers } of this.#marks) {
       mark.classList.toggle("active", pointers.includes(pointer));
     }
-    const first = this.#marks.find(({ pointers }) => pointers.includes(pointer))?.mark;
-    if (first) first.parentNode.scrollTop = first.offsetTop - first.parentNode.clientHeight / 3;
+    this.#shown = pointer;
+    // Backwards, so that each pane ends up at its first mark.
+    for (const { mark, pointers } of this.#marks.toReversed()) {
+      const pane = pointers.includes(pointer) && mark.closest(".text");
+      if (pane) pane.scrollTop = mark.offsetTop - pane.clientHeight / 3;
+    }
   }
 
   // Sources may overlap, so the text is cut wherever one starts or ends.

@@ -1,0 +1,118 @@
+"""Tells a file's kind by its bytes, and reads it."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
+from pathlib import Path
+from typing import Literal
+
+from draftcast.constraints.sandbox import CHECKERS
+from draftcast.documents.layout import Page
+from draftcast.documents.limits import MAX_CHARACTERS, PARSING, check_characters, check_pages
+from draftcast.errors import InputError
+from draftcast.files import find_encoding, read_bytes, read_text
+
+Kind = Literal["text", "html", "docx", "pdf", "picture"]
+OnPage = Callable[[int, int], None]  # Takes the pages done, and their number.
+
+_HEAD = 4096
+_PAGES_AT_ONCE = 25
+_BETWEEN_PAGES = "\n\n"
+_HTML = re.compile(r"\s*(<\?xml[^>]*>\s*|<!--.*?-->\s*)*+<(!doctype html|html)", re.I | re.S)
+
+
+@dataclass(frozen=True, eq=False)
+class Contents:
+    kind: Kind
+    pages: tuple[Page, ...]  # One, for a kind that has none.
+
+    @cached_property
+    def text(self) -> str:
+        return _BETWEEN_PAGES.join(page.text for page in self.pages)
+
+    @cached_property
+    def starts(self) -> list[int]:
+        sizes = (len(page.text) + len(_BETWEEN_PAGES) for page in self.pages[:-1])
+        return list(accumulate(sizes, initial=0))
+
+    @property
+    def has_pages(self) -> bool:
+        return self.kind in ("pdf", "picture")
+
+    def page_at(self, offset: int) -> int | None:
+        """From 1."""
+        return bisect_right(self.starts, offset) if self.has_pages else None
+
+
+def kind_of(path: Path, name: str) -> Kind:
+    """What is nothing else is left to the picture library, to read or to refuse."""
+    head = read_bytes(path, _HEAD)
+    if not head:
+        raise InputError("It is empty.")
+    is_named_pdf = name.lower().endswith(".pdf")
+    if head.lstrip().startswith(b"%PDF-") or (is_named_pdf and b"%PDF-" in head[:1024]):
+        return "pdf"
+    if head.startswith(b"PK\x03\x04"):
+        return "docx"
+    if head.startswith((b"\xd0\xcf\x11\xe0", b"{\\rtf")):
+        raise InputError(
+            "It is encrypted, or in an older Office format. Save it as docx or PDF, without a "
+            "password."
+        )
+    try:
+        start = (data := read_bytes(path, 4 * MAX_CHARACTERS)).decode(find_encoding(data, name))
+    except InputError:
+        return "picture"
+    if is_named_pdf:  # As when a download has saved an error page.
+        raise InputError("It is named as a PDF, but holds text.")
+    is_html = name.lower().endswith((".html", ".htm", ".xhtml"))
+    return "html" if is_html or _HTML.match(start[:_HEAD].lstrip("\ufeff")) else "text"
+
+
+def read(path: Path, name: str, on_page: OnPage) -> Contents:
+    kind, pages, size = kind_of(path, name), [], 0
+    for page in _pages(kind, path, on_page):
+        pages.append(page)
+        check_characters(size := size + len(page.text))
+    return Contents(kind, tuple(pages))
+
+
+def _pages(kind: Kind, path: Path, on_page: OnPage) -> Iterator[Page]:
+    if kind == "pdf":
+        yield from _pdf_pages(path, on_page)
+    elif kind == "picture":
+        from draftcast.documents import ocr, pictures
+
+        check_pages(count := pictures.count_pages(path))
+        for number in range(count):
+            on_page(number, count)
+            yield ocr.read_picture(pictures.load(path, number))
+    elif kind == "text":
+        yield Page(read_text(path, MAX_CHARACTERS, "It"))
+    else:
+        from draftcast.documents import markup
+
+        if kind == "docx":
+            yield Page(CHECKERS.run(PARSING, markup.from_docx, path))
+        else:
+            html = read_text(path, MAX_CHARACTERS, "It")
+            yield Page(CHECKERS.run(PARSING, markup.from_html, html))
+
+
+def _pdf_pages(path: Path, on_page: OnPage) -> Iterator[Page]:
+    """The file is opened anew for each few pages, as PDFium keeps all that it has parsed."""
+    from draftcast.documents import pdf
+
+    check_pages(count := CHECKERS.run(PARSING, pdf.count_pages, path))
+    for first in range(0, count, _PAGES_AT_ONCE):
+        numbers = range(first, min(first + _PAGES_AT_ONCE, count))
+        for number, page in enumerate(CHECKERS.run(PARSING, pdf.read_pages, path, numbers), first):
+            on_page(number, count)
+            if page is None:
+                from draftcast.documents import ocr
+
+                page = ocr.read_picture(CHECKERS.run(PARSING, pdf.render, path, number))
+            yield page

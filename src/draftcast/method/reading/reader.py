@@ -1,0 +1,153 @@
+"""What the ways of reading share: the call, and how a part of it is asked of some passages."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+from draftcast.concurrency import map_in_order
+from draftcast.constraints import Constraint
+from draftcast.documents.excerpt import Excerpt, excerpts
+from draftcast.errors import OutputError, PromptTooLongError, TruncatedError
+from draftcast.events import Progress
+from draftcast.examples import Example
+from draftcast.files import dump_json, parse_json
+from draftcast.messages import Message, Messages, Part, Text
+from draftcast.method.preview import Preview
+from draftcast.method.reading.shares import Share, constraint_for, part_of
+from draftcast.method.run import Run
+from draftcast.method.shots import make_pool
+from draftcast.result import Result
+
+if TYPE_CHECKING:
+    from draftcast.documents.passages import Passage, Passages
+
+Ask = Callable[[Messages, Constraint[Any] | None, Run], Awaitable[Result[Any]]]
+
+# In bytes, of which a token has about four. Asked for more at once, small models skip items.
+_WINDOW = 1800
+_AT_ONCE = 8
+
+
+@dataclass(frozen=True)
+class Window:
+    passages: Sequence["Passage"]
+    result: Result[Any] | None = None  # None if the model gave no valid output.
+    error: str = ""
+
+
+@dataclass
+class Reader:
+    messages: Messages
+    constraint: Constraint[Any] | None
+    run: Run
+    ask: Ask
+    passages: "Passages"
+    room: int  # Bytes of documents that one prompt may hold.
+    read: set["Passage"] = field(default_factory=set)  # By the model, with a valid answer.
+
+    @property
+    def request(self) -> str:
+        """The caller's own words."""
+        turn = next(m for m in reversed(self.messages) if m.role == "user")
+        return " ".join(part.text for part in turn.parts if not isinstance(part, Excerpt))
+
+    def size(self, passages: Iterable["Passage"]) -> int:
+        return sum(len(self.passages.text(passage).encode()) for passage in passages)
+
+    def quoted(self, passages: Sequence["Passage"]) -> list[Excerpt]:
+        files = excerpts(self.messages)
+        spans = ((f, [p[1:] for p in passages if p.file == f.name]) for f in files)
+        return [replace(file, picture=None).showing(own) for file, own in spans if own]
+
+    async def answer(
+        self, shown: Sequence[Part], share: Share | None, *, is_relaxed: bool = False
+    ) -> Result[Any]:
+        """`shown` takes the documents' place. Without a share, it is the call's own answer."""
+        messages = labelled(_with(self.messages, shown), len(self.passages.by_file))
+        if share is None or not self.constraint:
+            return await self.ask(messages, self.constraint, self.run)
+        own = await asyncio.to_thread(constraint_for, self.constraint, share, is_relaxed=is_relaxed)
+        options = self.run.options | {"examples": await asyncio.to_thread(self._examples, share)}
+        quiet = replace(self.run, emit=_ignore, preview=Preview(_ignore), is_alone=False)
+        return await self.ask(messages, own, replace(quiet, options=options))
+
+    async def sweep(self, share: Share, doing: str) -> list[Window]:
+        """Asks every part of every document."""
+        planned, found = list(self._windows()), []
+        self.run.emit(Progress(doing, 0, len(planned)))
+        done = 0
+        async for windows in map_in_order(lambda p: self._try(p, share), planned, _AT_ONCE):
+            found += windows
+            self.run.emit(Progress(doing, done := done + 1, len(planned)))
+        if not any(window.result for window in found):
+            raise OutputError(found[0].error)
+        return found
+
+    def _windows(self) -> Iterable[Sequence["Passage"]]:
+        """Each ends with the next one's first passage, so whatever one cuts, the other has."""
+        for own in self.passages.by_file.values():
+            start = size = 0
+            for at, passage in enumerate(own):
+                size += self.size([passage])
+                if size > min(_WINDOW, self.room) and start < at < len(own) - 1:
+                    yield own[start : at + 1]
+                    start, size = at, self.size([passage])
+            yield own[start:]
+
+    async def _try(self, passages: Sequence["Passage"], share: Share) -> list[Window]:
+        """A window that fails is tried in halves, so that little is left unread."""
+        try:
+            result = await self.answer(self.quoted(passages), share, is_relaxed=True)
+            if result.truncated:
+                raise TruncatedError("The output was cut off. Raise `max_tokens`.")
+        except (OutputError, PromptTooLongError) as error:
+            if len(passages) == 1 and isinstance(error, PromptTooLongError):
+                raise
+            if len(passages) == 1:
+                return [Window(passages, error=str(error))]
+            half = len(passages) // 2
+            halves = passages[: half + (len(passages) > 2)], passages[half:]
+            return [window for own in halves for window in await self._try(own, share)]
+        self.read.update(passages)
+        return [Window(passages, result)]
+
+    def _examples(self, share: Share) -> tuple[Example, ...]:
+        options = self.run.options
+        pool = make_pool(options["examples"], self.constraint, options["validation_context"])
+        return tuple(
+            Example(
+                (Message.of("user", pool.instruction + shot.text),)
+                if pool.instruction
+                else shot.messages,
+                dump_json(part_of(parse_json(shot.output), share.fields)),
+            )
+            for shot in pool.shots
+        )
+
+
+def labelled(messages: Messages, files: int) -> Messages:
+    """Of several files, each is named, so that the request can speak of them."""
+
+    def parts(part: Part) -> list[Part]:
+        is_named = files > 1 and isinstance(part, Excerpt)
+        return (
+            [Text(f"File {part.name}:"), part] if is_named and isinstance(part, Excerpt) else [part]
+        )
+
+    return tuple(replace(m, parts=tuple(q for p in m.parts for q in parts(p))) for m in messages)
+
+
+def _with(messages: Messages, shown: Sequence[Part]) -> Messages:
+    """All of it stands where the last document did."""
+    last = list(excerpts(messages))[-1]
+
+    def parts(message: Message) -> tuple[Part, ...]:
+        own = (shown if p is last else [] if isinstance(p, Excerpt) else [p] for p in message.parts)
+        return tuple(part for each in own for part in each) or (Text("(See below.)"),)
+
+    return tuple(replace(message, parts=parts(message)) for message in messages)
+
+
+def _ignore(_: object) -> None:
+    pass

@@ -1,0 +1,57 @@
+"""The documents that go with each row: those of a folder, or those that `--file` names."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from draftcast.documents.document import Document
+from draftcast.errors import InputError
+from draftcast.rows.template import Template
+
+FILE_COLUMN = "file"
+
+_KEPT_OPEN = 32  # So a file that many rows name is read once.
+_LITTER = ("thumbs.db", "desktop.ini", "__macosx")
+
+
+class Attachments:
+    """Each path is a template over the columns. A relative one is first sought in `folder`."""
+
+    def __init__(self, paths: Sequence[str], folder: Path) -> None:
+        self._templates = [Template(path, needs_column=False) for path in paths]
+        self._folder = folder
+        self._open = lru_cache(_KEPT_OPEN)(Document)
+        self.columns = [name for template in self._templates for name in template.columns]
+        for template in self._templates:
+            if not template.columns:  # If it is missing, every row would fail.
+                self._document(template, {})
+
+    def of(self, row: Mapping[str, Any]) -> list[Document]:
+        return [self._document(template, row) for template in self._templates]
+
+    def _document(self, template: Template, row: Mapping[str, Any]) -> Document:
+        name = template.fill(row)
+        beside = [self._folder / name, self._folder / name.strip()] if template.columns else []
+        return self._open(next(filter(os.path.exists, beside), name.strip()), name)
+
+
+def files_in(folder: Path, own: Sequence[Path]) -> list[str]:
+    """At any depth, less hidden files and what a job with these outputs writes."""
+
+    def refuse(error: OSError) -> None:
+        raise InputError(f"Cannot read {error.filename}: {error.strerror}.")
+
+    def found() -> Iterator[Path]:
+        for parent, folders, files in os.walk(folder, onerror=refuse):
+            folders[:] = filter(_is_wanted, folders)
+            yield from (Path(parent, name) for name in files if _is_wanted(name))
+
+    outputs = [str(path.resolve()) for path in own]
+    paths = (p for p in found() if not any(f"{p.resolve()}.".startswith(f"{o}.") for o in outputs))
+    return sorted(path.relative_to(folder).as_posix() for path in paths if path.is_file())
+
+
+def _is_wanted(name: str) -> bool:
+    return not name.startswith((".", "~$")) and name.lower() not in _LITTER
