@@ -45,6 +45,10 @@ def test_html_gives_what_a_reader_sees():
     assert Document(page.encode()).text.split("\n") == ["A & B", "", "Total | 17.80"]
 
 
+def test_html_with_unclosed_tags_is_read_to_its_end():
+    assert Document(b"<html>" + b"<font><div>x" * 300).text.count("x") == 300
+
+
 def test_docx_gives_its_header_and_its_tables_by_rows():
     cells = "".join(f"<w:tc>{paragraph(text)}</w:tc>" for text in ("Total", "17.80"))
     data = papers.docx(
@@ -117,6 +121,7 @@ def test_a_picture_is_passed_on_without_its_metadata():
         (lambda: papers.pdf("Secret", password="open"), "encrypted"),
         (lambda: papers.pdf("Cut short")[:300], "PDF is damaged"),
         (lambda: saved(photo())[:900], "picture is damaged"),
+        (lambda: b"<html>" + b"<div>x" * 5000, "HTML is damaged"),
         (lambda: papers.docx("<w:p>"), "docx file is damaged"),
         (lambda: papers.docx("")[:200], "docx file is damaged"),
         (lambda: papers.archive({"xl/workbook.xml": ""}), "not docx"),

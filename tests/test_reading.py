@@ -182,6 +182,15 @@ def test_a_list_has_every_item_once_wherever_the_windows_end(seed, monkeypatch):
     assert_quotes(result, document)
 
 
+def test_a_table_keeps_its_heading_in_every_window():
+    def read(text, _):
+        assert text.startswith("Stock\nCode Count\n")
+        return items(text)
+
+    text = "Stock\nCode Count\n" + "".join(f"Part K{n}x, count 1 {FILLER}\n" for n in range(50))
+    assert len(ask(read, Document(text.encode()), ORDER).value["items"]) == 50
+
+
 def test_a_name_that_comes_again_is_one_item_and_an_equal_entry_is_asked_about():
     document = Document(lease(*["Part A1, count 2."] * 2, filler=12).encode())
     codes = ask(lambda text, _: re.findall(r"Part (\w+)", text), document, list[str])

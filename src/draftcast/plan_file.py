@@ -89,5 +89,5 @@ def plan_text(model: str, options: Mapping[str, Any], notes: Sequence[str]) -> s
 
 def _example(row: _Row, group: _Group) -> Example:
     parse_json(row.value)
-    messages = read_conversation(row.prompt, None)
+    messages = read_conversation([row.prompt] if isinstance(row.prompt, str) else row.prompt, None)
     return Example(messages, row.value, row.is_text, row.is_columns, group.type)

@@ -5,9 +5,10 @@ import zipfile
 from pathlib import Path
 
 from docx2python import docx2python
-from inscriptis import get_text
 from inscriptis.css_profiles import CSS_PROFILES
+from inscriptis.html_engine import Inscriptis
 from inscriptis.model.config import ParserConfig
+from lxml.html import HTMLParser, fromstring
 
 from draftcast.documents.limits import MAX_BYTES
 from draftcast.errors import InputError
@@ -17,8 +18,12 @@ _ADDED = re.compile(r'----(?:media/|Image alt text---->).*?(?:----|<)|<a href="[
 
 
 def from_html(html: str) -> str:
-    text = get_text(html, ParserConfig(css=CSS_PROFILES["strict"], table_cell_separator=" | "))
-    return _compact(text)
+    parser = HTMLParser(encoding="utf-8", huge_tree=True)  # Unclosed tags nest ever deeper.
+    tree = fromstring(html.encode() + b"<p>", parser=parser)  # It refuses a page with no element.
+    if faults := parser.error_log.filter_from_fatals():  # It has dropped all that follows.
+        raise InputError(f"The HTML is damaged: {faults[0].message.strip()}.")
+    config = ParserConfig(css=CSS_PROFILES["strict"], table_cell_separator=" | ")
+    return _compact(Inscriptis(tree, config).get_text()).strip()
 
 
 def from_docx(path: Path) -> str:

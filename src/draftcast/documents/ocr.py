@@ -15,7 +15,7 @@ from draftcast.documents.layout import Box, Extent, Page, Piece, around, lay_out
 Quad = Sequence[Sequence[float]]  # Clockwise from the top left.
 
 _SURE = 0.9  # Upright print scores above this, and print on its head far below.
-_ONE_AT_A_TIME = threading.Lock()  # The engine keeps a call's settings, and takes 500 MB.
+_ONE_AT_A_TIME = threading.Lock()  # The engine keeps a call's settings, and takes up to 1 GB.
 
 
 class _Line(NamedTuple):

@@ -49,6 +49,13 @@ class Passages:
     def text(self, passage: Passage) -> str:
         return self._documents[passage.file].text[passage.start : passage.end]
 
+    def lines_above(self, file: str, offset: int, most: int) -> list[Passage]:
+        """The whole lines, if there are any, in the `most` characters before the offset's own."""
+        text = self._documents[file].text
+        end = text.rfind("\n", 0, offset)
+        start = 0 if end <= most else text.find("\n", end - most) + 1
+        return [Passage(file, start, end)] if start < end else []
+
     def embed(self, embedder: Embedder, on_progress: Callable[[int, int], None]) -> None:
         """A document that is asked several things is embedded once."""
         done = 0
