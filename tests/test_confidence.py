@@ -7,7 +7,7 @@ import random
 import pytest
 
 from draftcast import Choice, Regex
-from draftcast.method.confidence import _doubtful
+from draftcast.method.confidence import doubtful
 from draftcast.record import Field
 from tests.conftest import record
 from tests.toy import END, generate, says, turns, weights
@@ -75,7 +75,7 @@ def test_a_row_passes_just_when_nothing_is_listed():
     for _ in range(300):
         chances, least = [draw.betavariate(9, 1) for _ in range(5)], draw.random()
         fields = [Field((at,), 0, confidence=chance) for at, chance in enumerate(chances)]
-        listed = [chances[int(pointer[1:])] for pointer in _doubtful(fields, least)]
+        listed = [chances[int(pointer[1:])] for pointer in doubtful(fields, least)]
         assert (not listed) == (math.prod(chances) >= least)
         assert sorted(listed) == sorted(chances)[: len(listed)]
         assert math.prod(sorted(chances)[len(listed) :]) >= least
@@ -83,4 +83,4 @@ def test_a_row_passes_just_when_nothing_is_listed():
 
 def test_without_probabilities_the_values_that_lack_a_source_are_listed():
     fields = [Field(("a",), "x"), Field(("b",), "y", signs={"unsourced": 1.0})]
-    assert [_doubtful(fields, least) for least in (0, 0.8, 1)] == [[], ["/b"], ["/a", "/b"]]
+    assert [doubtful(fields, least) for least in (0, 0.8, 1)] == [[], ["/b"], ["/a", "/b"]]

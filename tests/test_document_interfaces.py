@@ -74,6 +74,18 @@ def test_a_folder_has_a_record_for_each_file_and_only_changed_ones_run_again(run
     assert values == ["Ann", "Di", "Bo"]
 
 
+def test_a_folder_follows_links_and_skips_what_draftcast_wrote(run, cli):
+    run("batch", "in", "-o", "in/first.xlsx")
+    cli("review", "in/first.xlsx", "-o", "in/page.html")
+    Path("more").mkdir()
+    Path("more/c.txt").write_text("The tenant is Cy")
+    for link, target in {"linked": "../more", "loop": ".", "gone.pdf": "nowhere"}.items():
+        Path("in", link).symlink_to(target)
+    run("batch", "in", "-o", "out.jsonl")
+    found = {line["id"]: "value" in line for line in json_lines(Path("out.jsonl"))}
+    assert found == {"a.pdf": True, "gone.pdf": False, "linked/c.txt": True, "old/b.txt": True}
+
+
 def test_a_column_of_paths_is_found_beside_its_table_or_from_here(run):
     Path("in/rows.csv").write_text("scan,expected\na.pdf,\nin/old/b.txt,\ngone.pdf,\n")
     assert run("batch", "in/rows.csv", "-o", "out.jsonl", "--file", "{scan}").code == 1

@@ -3,6 +3,7 @@
 import json
 import random
 import re
+from itertools import accumulate
 
 import pytest
 from pydantic import BaseModel, model_validator
@@ -182,13 +183,99 @@ def test_a_list_has_every_item_once_wherever_the_windows_end(seed, monkeypatch):
     assert_quotes(result, document)
 
 
-def test_a_table_keeps_its_heading_in_every_window():
+def test_a_table_keeps_its_own_heading_in_every_window():
     def read(text, _):
-        assert text.startswith("Stock\nCode Count\n")
-        return items(text)
+        rows = re.findall(r"^(In|Out)$|Part (\w+)", text, re.MULTILINE)
+        ways = accumulate((way for way, _ in rows), lambda last, way: way or last)
+        return [f"{way} {code}" for way, (_, code) in zip(ways, rows, strict=True) if code]
 
-    text = "Stock\nCode Count\n" + "".join(f"Part K{n}x, count 1 {FILLER}\n" for n in range(50))
-    assert len(ask(read, Document(text.encode()), ORDER).value["items"]) == 50
+    def table(way):
+        return f"{way}\nCode Note\n" + "".join(f"Part {way[0]}{n} {FILLER}\n" for n in range(40))
+
+    text = f"{FILLER * 30}\n{table('In')}\n{table('Out')}"
+    found = ask(read, Document(text.encode()), list[str], mend=False).value
+    assert found == [f"{way} {way[0]}{n}" for way in ("In", "Out") for n in range(40)]
+
+
+def test_rows_that_are_much_alike_stay_apart_and_each_has_its_own_line():
+    words = "Monthly maintenance service"
+    lines = [f"{words} | K{n}x | 12 | {FILLER}" for n in range(40)]
+
+    def read(text, _):
+        return [{"code": code, "what": words, "n": 12} for code in re.findall(r"K\d+x", text)]
+
+    schema = {"type": "array", "items": record(code="string", what="string", n="integer")}
+    result = ask(read, document := Document("\n".join(lines).encode()), schema)
+    assert [item["code"] for item in result.value] == [f"K{n}x" for n in range(40)]
+    for name, source in result.sources.items():
+        assert document.text.count("\n", 0, source["start"]) == int(name.split("/")[1])
+
+
+def test_only_equal_items_are_one():
+    listed = ["C", "C++", "C#", "1.10", "11.0", "-5.00", "5.00"]
+    document = Document(lease(f"Tags: {' '.join(listed)}", "Tags: c++", filler=12).encode())
+
+    def read(text, _):
+        return [tag for tags in re.findall(r"Tags: (.*?)(?:\n|<\|)", text) for tag in tags.split()]
+
+    assert ask(read, document, list[str]).value == listed
+
+
+def listing(**more):
+    return {"type": "array", "items": {"type": "string"}} | more
+
+
+@pytest.mark.parametrize(
+    ("schema", "shape"),
+    [
+        (record(c=listing()) | {"additionalProperties": True}, lambda c: {"c": c}),
+        ({"anyOf": [record(c=listing()), {"type": "null"}]}, lambda c: {"c": c}),
+        ({"properties": {"o": record(c=listing())}, "type": "object"}, lambda c: {"o": {"c": c}}),
+        (dict[str, int], lambda codes: dict.fromkeys(codes, 7)),
+        (
+            {"type": "array", "items": record(of="string", c=listing())},
+            lambda codes: [{"of": "parties", "c": codes}],
+        ),
+    ],
+    ids=["open", "nullable", "optional", "dict", "nested"],
+)
+def test_everything_is_read_wherever_the_list_stands(schema, shape):
+    codes = [f"K{n}x" for n in range(40)]
+    document = Document("".join(f"Part {code} 7. {FILLER}\n\n" for code in codes).encode())
+    result = ask(lambda text, _: shape(re.findall(r"K\d+x", text)), document, schema)
+    assert result.value == shape(codes)
+
+
+def test_a_set_has_no_repeats_and_an_absent_object_is_not_made():
+    class Guarantor(BaseModel):
+        name: str
+        phones: list[str]
+
+    class Terms(BaseModel):
+        years: set[int]
+        guarantor: Guarantor | None = None
+
+    def read(text, prompt):
+        years = {"years": [2020] * ("2020" in text)}
+        return years if "- years" in prompt else {"guarantor": {"name": None, "phones": []}}
+
+    document = Document(lease("In 2020.", "Since 2020.", filler=10).encode())
+    assert ask(read, document, Terms).value == Terms(years={2020})
+
+
+def test_types_that_refer_to_each_other_are_asked_once():
+    links = {name: {"$ref": f"#/$defs/{name}"} for name in "abcdefgh"}
+    kinds = {
+        name: {"type": "object", "properties": {"n": {"type": "string"}} | links} for name in links
+    }
+    schema = {"$defs": kinds, "$ref": "#/$defs/a"}
+    assert ask(lambda *_: {}, Document(b"Nothing"), schema).value == {}
+
+
+def test_a_value_that_two_documents_have_is_traced_to_the_one_that_names_it():
+    prompt = [Document(b"Page 3", "invoice"), Document(b"Order quantity: 3", "order")]
+    result = ask(lambda *_: {"quantity": 3}, prompt, record(quantity="integer"))
+    assert result.sources["/quantity"]["file"] == "order"
 
 
 def test_a_name_that_comes_again_is_one_item_and_an_equal_entry_is_asked_about():

@@ -4,8 +4,10 @@ import json
 
 import pytest
 
+from draftcast import Document
 from draftcast.cli.review import review
 from draftcast.examples import read_examples
+from tests.papers import pdf
 from tests.reviewed import BROWSER, made_record, source, write_records
 
 api = pytest.importorskip("playwright.sync_api")
@@ -230,3 +232,21 @@ def test_only_the_rows_in_view_are_drawn(page, show):
     press(page, "/")
     page.keyboard.type("TEXT 77.")
     expect(page.locator("#list b")).to_have_text(["77"])
+
+
+def test_a_value_is_boxed_on_its_page_and_marked_in_its_passage(page, show, tmp_path):
+    (tmp_path / "a.pdf").write_bytes(pdf("Total 12.50"))
+    place = {"start": 106, "end": 111, "quote": "12.50", "file": MARKUP, "page": 1}
+    passage = {"start": 100, "end": 111, "quote": "Total 12.50", "page": 1}
+    keys = {
+        "sources": {"/total": place | {"boxes": [[0.25, 0.5, 0.75, 0.6]]}},
+        "read": [{"file": MARKUP, "pages": 1, "is_whole": False, "passages": [passage]}],
+        "files": {MARKUP: {"path": "a.pdf", "digest": Document(tmp_path / "a.pdf").digest}},
+    }
+    show([made_record(1, "", '{"total": 12.50}', "Read it.", **keys)])
+    page.wait_for_selector("img")
+    picture, box = (page.locator(f".sheet {tag}").bounding_box() for tag in ("img", "mark"))
+    assert (box["x"] - picture["x"]) / picture["width"] == pytest.approx(0.25, abs=0.01)
+    assert (box["y"] - picture["y"]) / picture["height"] == pytest.approx(0.5, abs=0.01)
+    expect(page.locator(".text > mark.active")).to_have_text("12.50")
+    expect(page.locator("h3").first).to_have_text(f"{MARKUP}, page 1")

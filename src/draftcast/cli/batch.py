@@ -1,12 +1,14 @@
 """`draftcast batch`."""
 
 import time
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 from draftcast.batch import Batch, Source, Tally
+from draftcast.batch.own_files import is_own
 from draftcast.cli.flags import (
     Concurrency,
     ConstraintFlags,
@@ -50,7 +52,8 @@ def batch(
     quiet: Quiet = False,
 ) -> None:
     """Write one record for each row or file, in order."""
-    rows = Source(source, prompt, sheet, encoding, files=files or (), outputs=[output])
+    is_output = partial(is_own, output=output)
+    rows = Source(source, prompt, sheet, encoding, files=files or (), is_output=is_output)
     if rows.encoding == WINDOWS_1252 and not encoding and not quiet:
         note(f"Note: {source} is read as Windows-1252. --encoding names another.")
     job = Batch(rows, output, constraint, options, concurrency, retry_failed)

@@ -71,9 +71,9 @@ def generate(
         try:
             return _stream(generator, asked, constraint, options, quiet)
         except PromptTooLongError:
-            if not (text and words):
+            if not text:
                 raise
-        as_file: list[str | Document] = [words, Document(text.encode(), "stdin"), *documents]
+        as_file = read_prompt(words, None, [Document(text.encode(), "stdin"), *documents])
         return _stream(generator, as_file, constraint, options, quiet)
 
     with Generator(**models) as generator:

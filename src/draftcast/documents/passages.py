@@ -12,6 +12,7 @@ from Stemmer import Stemmer
 
 from draftcast.documents.document import Document
 from draftcast.documents.excerpt import Excerpt
+from draftcast.documents.headings import Headings
 from draftcast.similarity import Embedder
 
 _SIZE = (200, 450)  # Characters: a sentence or two, or a few rows of a table.
@@ -44,17 +45,16 @@ class Passages:
             ]
             for name, document in self._documents.items()
         }
+        self._headings = {file.name: Headings(file.document.text) for file in files}
         self.all = [passage for own in self.by_file.values() for passage in own]
 
     def text(self, passage: Passage) -> str:
         return self._documents[passage.file].text[passage.start : passage.end]
 
-    def lines_above(self, file: str, offset: int, most: int) -> list[Passage]:
-        """The whole lines, if there are any, in the `most` characters before the offset's own."""
-        text = self._documents[file].text
-        end = text.rfind("\n", 0, offset)
-        start = 0 if end <= most else text.find("\n", end - most) + 1
-        return [Passage(file, start, end)] if start < end else []
+    def heading(self, passage: Passage) -> list[Passage]:
+        """That of the table which it starts in, if any."""
+        found = self._headings[passage.file].above(passage.start)
+        return [Passage(passage.file, *found)] if found else []
 
     def embed(self, embedder: Embedder, on_progress: Callable[[int, int], None]) -> None:
         """A document that is asked several things is embedded once."""

@@ -28,7 +28,7 @@ def write_page(path: Path, title: str, items: Iterable[Item], *, like: Path) -> 
     """
     if not path.resolve().parent.is_dir():
         raise InputError(f"Cannot create {path}: its folder does not exist.")
-    if path.exists() and not is_page(path, _OPENING):
+    if path.exists() and not is_review_page(path):
         raise InputError(f"{path} exists, and is not a review page. Move it, or name another file.")
     style, script = _asset("page.css"), "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
     page = Template(_asset("page.html")).substitute(
@@ -42,6 +42,10 @@ def write_page(path: Path, title: str, items: Iterable[Item], *, like: Path) -> 
     with replacing(path, path if path.exists() else like) as file:
         file.write(page.encode(errors="replace"))
     return pictures.missing
+
+
+def is_review_page(path: Path) -> bool:
+    return is_page(path, _OPENING)
 
 
 def _packed(items: Iterable[Item], pictures: Pictures) -> str:

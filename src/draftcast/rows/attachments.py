@@ -1,7 +1,7 @@
 """The documents that go with each row: those of a folder, or those that `--file` names."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -37,20 +37,22 @@ class Attachments:
         return self._open(next(filter(os.path.exists, beside), name.strip()), name)
 
 
-def files_in(folder: Path, own: Sequence[Path]) -> list[str]:
-    """At any depth, less hidden files and what a job with these outputs writes."""
+def files_in(folder: Path, is_skipped: Callable[[Path], bool]) -> list[str]:
+    """At any depth, less hidden files. A broken link counts, so that its row can say so."""
 
     def refuse(error: OSError) -> None:
         raise InputError(f"Cannot read {error.filename}: {error.strerror}.")
 
-    def found() -> Iterator[Path]:
-        for parent, folders, files in os.walk(folder, onerror=refuse):
-            folders[:] = filter(_is_wanted, folders)
-            yield from (Path(parent, name) for name in files if _is_wanted(name))
-
-    outputs = [str(path.resolve()) for path in own]
-    paths = (p for p in found() if not any(f"{p.resolve()}.".startswith(f"{o}.") for o in outputs))
-    return sorted(path.relative_to(folder).as_posix() for path in paths if path.is_file())
+    paths, seen = [], set()
+    for parent, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
+        is_new = (real := Path(parent).resolve()) not in seen
+        seen.add(real)
+        folders[:] = sorted(filter(_is_wanted, folders)) if is_new else []
+        paths += [Path(parent, name) for name in files if is_new and _is_wanted(name)]
+    kept = (
+        path for path in paths if not path.exists() or (path.is_file() and not is_skipped(path))
+    )
+    return sorted(path.relative_to(folder).as_posix() for path in kept)
 
 
 def _is_wanted(name: str) -> bool:

@@ -27,8 +27,8 @@ class Source:
     """Reads the file through once, so that a fault anywhere in it is found before any work.
 
     `prompt` is a template over the columns. `needs` names columns that must be there besides.
-    `files` are templates of the paths of each row's documents. A folder has a row for each file
-    in it that is not one of `outputs`.
+    `files` are templates of the paths of each row's documents. With `is_output`, `path` may be a
+    folder, which has a row for each other file.
     """
 
     def __init__(
@@ -40,9 +40,9 @@ class Source:
         *,
         needs: Sequence[str] = (),
         files: Sequence[str] = (),
-        outputs: Sequence[Path] | None = None,
+        is_output: Callable[[Path], bool] | None = None,
     ) -> None:
-        self._is_folder = outputs is not None and path.is_dir()
+        self._is_folder = is_output is not None and path.is_dir()
         if not self._is_folder and not path.is_file():
             raise InputError(f"{path} is not a file.")
         files = [*files, f"{{{FILE_COLUMN}}}"] if self._is_folder else files
@@ -56,7 +56,9 @@ class Source:
         needed = [*(self._template.columns if self._template else ["prompt"] * (not files)), *needs]
         needed += self._attachments.columns if self._attachments else []
         needed = list(dict.fromkeys(map(column_key, needed)))
-        self._read = self._list(outputs or ()) if self._is_folder else self._open(needed, sheet)
+        self._read = (
+            self._list(is_output) if is_output and self._is_folder else self._open(needed, sheet)
+        )
         self.total, self._taken_ids = self._survey(needed)
 
     def rows(self) -> Iterator[Row]:
@@ -79,8 +81,8 @@ class Source:
             attachments=self._attachments,
         )
 
-    def _list(self, outputs: Sequence[Path]) -> Callable[[], Iterator[Row]]:
-        if not (names := files_in(self.path, outputs)):
+    def _list(self, is_output: Callable[[Path], bool]) -> Callable[[], Iterator[Row]]:
+        if not (names := files_in(self.path, is_output)):
             raise InputError(f"{self.path} has no files.")
         return lambda: (Row(n, {"id": name, FILE_COLUMN: name}) for n, name in enumerate(names, 1))
 

@@ -28,6 +28,8 @@ K = TypeVar("K")
 _COMPARED = 32  # Places where one value stands.
 _MOST_IN_WORDS = 100
 _BEFORE = 40  # Characters before a value in which its name may stand.
+_LINE = 200
+_WORD = re.compile(r"[^\W\d_A-Z]{3,}|[A-Z][a-z]{2,}")
 
 
 class Locator:
@@ -37,16 +39,28 @@ class Locator:
         self._text, self._source = text, Source(text)
         self._words: dict[int, list[Extent]] = {}
 
-    def locate(self, value: Any, name: str = "", after: int = 0) -> Extent | None:
-        """Of several places: one that `name` leads up to, or else the next from `after` on."""
-        places = self._places(value, after)
-        words = [word.casefold() for word in re.findall(r"[^\W\d_A-Z]{3,}|[A-Z][a-z]{2,}", name)]
+    def locate(
+        self, value: Any, name: str = "", after: int = 0, *, is_beside: bool = False
+    ) -> Extent | None:
+        """Of several places: one that `name` leads up to, or else the next from `after` on.
 
-        def rank(place: Extent) -> tuple[int, bool, int]:
-            line = self._text[max(0, place[0] - _BEFORE) : place[0]].rpartition("\n")[2].casefold()
-            return -sum(word in line for word in words), place[0] < after, place[0]
+        With `is_beside` the line of `after` comes before both, as the values of a row share it.
+        """
+        first = last = after
+        if is_beside:
+            first -= len(self._text[max(0, after - _LINE) : after].rpartition("\n")[2])
+            last += len(self._text[after : after + _LINE].partition("\n")[0])
 
-        return min(places, key=rank, default=None)
+        def rank(place: Extent) -> tuple[bool, int, bool, int]:
+            is_elsewhere = not first <= place[0] < last
+            return is_elsewhere, -self.naming(place, name), place[0] < after, place[0]
+
+        return min(self._places(value, first), key=rank, default=None)
+
+    def naming(self, place: Extent, name: str) -> int:
+        """How many words of the name lead up to it."""
+        line = self._text[max(0, place[0] - _BEFORE) : place[0]].rpartition("\n")[2].casefold()
+        return sum(word.casefold() in line for word in _WORD.findall(name))
 
     def _places(self, value: Any, after: int) -> list[Extent]:
         if isinstance(value, bool) or not isinstance(value, str | int | float | Decimal):

@@ -57,7 +57,7 @@ def describe(root: Value, ending: str = "") -> str:
 def absence(root: Value) -> str:
     """Says how to give no value, in each way that the schema has. Untold, models make one up."""
     shapes = [
-        shape for value in reachable(root) if not _is_anything(value) for shape in value.options
+        shape for value in reachable(root) if not is_anything(value) for shape in value.options
     ]
     ways = {
         "write null": any(isinstance(s, Literals) and None in s.values for s in shapes),
@@ -140,7 +140,7 @@ class _Outline:
         return " ".join(" Each: ".join(parts).split())[: self._detail.description]
 
     def kind(self, value: Value, depth: int = 0) -> str:
-        if _is_anything(value):
+        if is_anything(value):
             return "any value"
         literals = [
             v for shape in value.options if isinstance(shape, Literals) for v in shape.values
@@ -195,7 +195,7 @@ def _titled(label: str, title: str | None) -> str:
     return f"{label} ({title})" if is_news else label
 
 
-def _is_anything(value: Value) -> bool:
+def is_anything(value: Value) -> bool:
     return {type(shape) for shape in value.options} >= {String, Number, Array, Object}
 
 
@@ -206,7 +206,7 @@ def _objects(value: Value) -> list[Object]:
     for found in values:
         for shape in found.options:
             if isinstance(shape, Object) and (
-                shape.properties or (shape.free and not _is_anything(found))
+                shape.properties or (shape.free and not is_anything(found))
             ):
                 objects[shape] = None
             elif isinstance(shape, Array) and len(values) < 20:

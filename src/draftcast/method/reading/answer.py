@@ -56,12 +56,12 @@ async def _answer(
     contexts = [engine.profile.context for engine in (run.drafter, run.projector)]
     room = min(context * _FOR_EACH_TOKEN if context else _UNKNOWN_ROOM for context in contexts)
     size = sum(len(file.text.encode()) for file in files)
-    shares = shares_of(constraint)
-    is_wide = sum(len(share.fields) for share in shares) > WIDE
+    shares = await asyncio.to_thread(shares_of, constraint)
+    is_wide = len(shares) > 1 and sum(share.width for share in shares) > WIDE
     is_listing = size > _WHOLE_LIST and any(share.is_list for share in shares)
     # A caller's draft is of the whole value.
     if run.options["draft"] is not None:
-        shares, is_wide, is_listing = [Share(((),))], False, False
+        shares, is_wide, is_listing = (Share(),), False, False
     if size <= room and not is_wide and not is_listing:
         try:
             result = await ask(labelled(messages, len(files)), constraint, run)
@@ -84,7 +84,7 @@ async def _answer(
     }
 
 
-async def _by_shares(reader: Reader, shares: list[Share]) -> Result[Any]:
+async def _by_shares(reader: Reader, shares: Sequence[Share]) -> Result[Any]:
     from draftcast.method.reading.evidence import find
 
     run, findings = reader.run, []
@@ -99,6 +99,8 @@ async def _by_shares(reader: Reader, shares: list[Share]) -> Result[Any]:
         result = await asyncio.to_thread(assembled, findings, reader.constraint, run)
         run.preview.show(result.text, "")
     doubts = [pointer(path) for finding in findings for path in finding.doubts]
+    if {passage.file for passage in reader.read} != reader.passages.by_file.keys():
+        doubts.append("")
     return replace(result, review=list(dict.fromkeys([*result.review, *doubts])))
 
 

@@ -15,6 +15,7 @@ from draftcast.messages import Part
 from draftcast.method.reading.finding import Finding
 from draftcast.method.reading.reader import Reader, Window
 from draftcast.method.reading.shares import Keys, Share
+from draftcast.method.reading.trees import is_empty
 from draftcast.record import Field
 from draftcast.result import Result
 
@@ -23,7 +24,6 @@ Evidence = Mapping[Keys | None, Sequence[Passage]]  # The best first. None stand
 _EACH, _IN_ALL = 3, 12  # Passages for each field, unless they are so few that they get more.
 _FEW_FIELDS = 3  # Which say little by themselves, as `answer` does.
 _LONGEST_QUERY = 1000
-_NOTHING: tuple[Any, ...] = (None, "", [], {})
 
 
 async def find(reader: Reader, share: Share, *, is_whole: bool) -> Finding:
@@ -47,14 +47,16 @@ async def find(reader: Reader, share: Share, *, is_whole: bool) -> Finding:
 
 
 def _retrieved(reader: Reader, share: Share) -> Evidence:
-    """A document's start is always read: it says what it is, of when, and between whom."""
+    """A document's start is read too: it says what it is, of when, and between whom."""
     queries: dict[Keys | None, str] = {keys: _query(reader, keys) for keys in share.fields}
     if len(queries) <= _FEW_FIELDS:
         queries[None] = reader.request[:_LONGEST_QUERY]
     queries = {keys: query for keys, query in queries.items() if query.strip()}
     count = max(_EACH, _IN_ALL // max(1, len(queries)))
     found = {keys: reader.passages.ranked(query)[:count] for keys, query in queries.items()}
-    starts = [passage for own in reader.passages.by_file.values() for passage in own[:2]]
+    starts = [
+        p for at in (0, 1) for own in reader.passages.by_file.values() for p in own[at : at + 1]
+    ]
     return found | {None: [*starts, *found.get(None, [])]}
 
 
@@ -77,7 +79,7 @@ def _gathered(reader: Reader, share: Share, windows: list[Window]) -> tuple[Evid
         for window in windows:
             for one in window.result.fields if window.result else ():
                 # Most passages say no to anything.
-                if one.path[: len(keys)] == keys and not _is_empty(one) and one.value is not False:
+                if one.path[: len(keys)] == keys and not is_empty(one) and one.value is not False:
                     holding = [p for p in window.passages if _holds(p, one)] or window.passages
                     best = min(holding, key=ranks.__getitem__)
                     by_value.setdefault((one.path, one.text.casefold()), []).append(best)
@@ -92,10 +94,6 @@ def _gathered(reader: Reader, share: Share, windows: list[Window]) -> tuple[Evid
 
 def _holds(passage: Passage, one: Field) -> bool:
     return bool(one.source and passage.start <= one.source.start < passage.end)
-
-
-def _is_empty(one: Field) -> bool:
-    return one.value in _NOTHING
 
 
 async def _project(
@@ -138,10 +136,10 @@ def _unsettled(
     doubts: list[Path] = []
     for keys in share.fields:
         own = [one for one in result.fields if one.path[: len(keys)] == keys]
-        is_empty = all(_is_empty(one) or one.value is False for one in own)
+        is_blank = all(is_empty(one) or one.value is False for one in own)
         is_listing = any(isinstance(step, int) for one in own for step in one.path)
-        is_named = is_empty and not shown.issuperset(reader.passages.naming(_name(keys[-1:])))
-        doubts += [keys] * bool(keys and (is_listing or is_named))
+        is_named = is_blank and not shown.issuperset(reader.passages.naming(_name(keys[-1:])))
+        doubts += [keys] * (is_listing or is_named)
     return doubts
 
 

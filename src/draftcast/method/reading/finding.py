@@ -17,10 +17,3 @@ class Finding:
     results: Sequence[Result[Any]]  # That it was made from.
     doubts: Sequence[Path] = ()  # To be checked, however sure the model is.
     interventions: Sequence[Intervention] = field(default=())
-
-
-def member(data: Any, path: Path) -> Any:
-    """None if there is none, as where a server has ignored the constraint."""
-    for step in path:
-        data = data.get(step) if isinstance(data, dict) else None
-    return data

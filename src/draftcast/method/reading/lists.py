@@ -1,149 +1,132 @@
-"""Lists of all things: every window is read, and each thing is kept once."""
+"""Lists of all things: every window is read, and what they give is held to the schema again."""
 
-from collections.abc import Hashable, Iterator
-from dataclasses import dataclass, replace
-from functools import cached_property
+import asyncio
+import re
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from draftcast.constraints import pointer
+from draftcast.constraints import Constraint
 from draftcast.constraints.places import Place
 from draftcast.constraints.scanner import Path
-from draftcast.constraints.shapes import Array, Object
+from draftcast.constraints.shapes import Array, Object, Value
 from draftcast.engines.protocol import Intervention
-from draftcast.files import dump_json, exact_number, parse_json
-from draftcast.method.reading.finding import Finding, member
+from draftcast.files import dump_json
+from draftcast.method.reading.finding import Finding
+from draftcast.method.reading.merging import Merger, places_of
 from draftcast.method.reading.reader import Reader, Window
-from draftcast.method.reading.shares import Keys, Share, list_in
+from draftcast.method.reading.shares import Keys, Share
+from draftcast.method.reading.trees import Tree, data_of, fields_of, leaves, stated, tree_of
 from draftcast.record import Field
-from draftcast.values.words import letters
 
-
-@dataclass(frozen=True, eq=False)
-class _Item:
-    data: Any
-    fields: list[Field]
-    window: Window
-
-    @cached_property
-    def places(self) -> set[tuple[str | None, int]]:
-        """Of each character that its values come from."""
-        sources = (one.source for one in self.fields if one.source and one.source.file)
-        return {(s.file, at) for s in sources for at in range(s.start, s.end)}
-
-    @cached_property
-    def stated(self) -> list[Field]:
-        return [one for one in self.fields if one.value not in (None, "", [], {})]
-
-    @property
-    def merit(self) -> tuple[int, int]:
-        return len(self.stated), len(self.places)
-
-    def is_at(self, other: "_Item") -> bool:
-        """Whether the two were read off the same words. One may have been cut short."""
-        return 2 * len(self.places & other.places) > min(len(self.places), len(other.places))
+_NUMBER = re.compile(r"\W*\d[\d., ]*")
+_NULL, _NO_ITEMS = Field((), None, "null"), Field((), [], "[]")
 
 
 async def collect(reader: Reader, share: Share) -> Finding:
     (keys,) = share.fields
     assert reader.constraint
-    place = reader.constraint.place(keys)
-    array = list_in(place.values[0])
-    assert array
     windows = await reader.sweep(share, f"Reading for {'.'.join(keys) or 'the list'}")
-    items, repeats = _distinct(_once_each(windows, keys), array, len(keys))
-    notes = [_unread(window) for window in windows if not window.result]
-    kept: list[Any] = []
-    fields: list[Field] = []
-    doubts: list[Path] = []
-    for item in items:
-        data, lacking = _conformed(item.data, array)
-        if lacking or len(kept) == array.most:
-            cause = f"it gives no {lacking}" if lacking else "the list is full"
-            detail = f"at {pointer(keys) or '/'}: {dump_json(item.data)} is left out, as {cause}"
-            notes.append(Intervention("absent", detail))
-            continue
-        path: Path = (*keys, len(kept))
-        depth = len(path)
-        own = [
-            f
-            for f in item.fields
-            if not f.path[depth:] or not isinstance(data, dict) or f.path[depth] in data
-        ]
-        fields += [replace(one, path=(*path, *one.path[depth:])) for one in own]
-        doubts += [path] * (item in repeats)
-        kept.append(data)
-    results = [window.result for window in windows if window.result]
-    if not kept:
-        empties = [one for result in results for one in result.fields if one.path == keys]
-        fields = sorted(empties, key=lambda one: one.confidence or 0.0)[:1]
-    found: Any = kept
+    return await asyncio.to_thread(_finding, windows, keys, reader.constraint)
+
+
+def _finding(windows: list[Window], keys: Keys, constraint: Constraint[Any]) -> Finding:
+    results, place = [w.result for w in windows if w.result], constraint.place(keys)
+    merger, fitter = Merger(), _Fitter(constraint)
+    merged = merger.merged([_member(tree_of(result), keys) for result in results])
+    tree = fitter.fitted(merged, place.values[0])
+    if tree is None and not place.is_optional:
+        tree = merged  # Validation will say what it lacks.
     for key in reversed(keys):
-        found = {key: found}
-    return Finding(found, fields, results, [*doubts, *[keys] * bool(notes)], notes)
+        tree = {} if tree is None else {key: tree}
+    assert tree is not None
+    notes = [*(_unread(window) for window in windows if not window.result), *fitter.notes]
+    disputed, repeats = ({id(one) for one in own} for own in (merger.disputed, fitter.repeats))
+    doubts: list[Path] = [keys] * bool(notes)
+    for path, one in leaves(tree):
+        items = [path[: at + 1] for at, step in enumerate(path) if isinstance(step, int)]
+        doubts += [path] * (id(one) in disputed) + items[-1:] * (id(one) in repeats)
+    return Finding(data_of(tree), fields_of(tree), results, doubts, notes)
 
 
-def _items(window: Window, keys: Keys) -> Iterator[_Item]:
-    if window.result:
-        listed = member(parse_json(window.result.text, exact_number), keys)
-        by_item: dict[Path, list[Field]] = {}
-        for one in window.result.fields:
-            by_item.setdefault(one.path[: len(keys) + 1], []).append(one)
-        for at, data in enumerate(listed if isinstance(listed, list) else []):
-            if (item := _Item(data, by_item.get((*keys, at), []), window)).stated:
-                yield item
+def _member(tree: Tree, keys: Keys) -> Tree:
+    """A server may have ignored the constraint."""
+    for key in keys:
+        tree = tree.get(key, _NULL) if isinstance(tree, dict) else _NULL
+    return tree
 
 
-def _once_each(windows: list[Window], keys: Keys) -> list[_Item]:
-    """Neighbouring windows overlap. Of two readings of one thing, the fuller stays."""
-    items: list[_Item] = []
-    recent: list[int] = []
-    for window in windows:
-        earlier, recent = recent, []
-        for item in _items(window, keys):
-            twins = (at for at in earlier if item.is_at(items[at]))
-            at = max(twins, key=lambda at: len(item.places & items[at].places), default=len(items))
-            if at == len(items):
-                items.append(item)
-            else:
-                earlier.remove(at)
-                items[at] = max(items[at], item, key=lambda each: each.merit)
-            recent.append(at)
-    return items
+@dataclass
+class _Fitter:
+    constraint: Constraint[Any]
+    notes: list[Intervention] = field(default_factory=list)  # Of what is left out.
+    repeats: list[Field] = field(default_factory=list)  # Of items that are equal to an earlier one.
 
+    def fitted(self, tree: Tree, value: Value) -> "Tree | None":
+        """Without the nulls that only a window may have. None if nothing can stand there."""
+        place = Place((value,))
+        if isinstance(tree, Field):
+            return None if tree.value is None and not place.is_nullable else tree
+        if isinstance(tree, list):
+            return self._list(tree, value)
+        forms = place.shapes_of(Object)
+        forms = [form for form in forms if tree.keys() <= form.properties.keys()] or forms
+        if place.is_nullable and not stated(tree):
+            return _NULL
+        lacking = None
+        for form in forms:
+            trial = replace(self, notes=[], repeats=[])
+            own = trial._object(tree, form)
+            if not (lacking := next((key for key in form.required if key not in own), None)):
+                self.notes += trial.notes
+                self.repeats += trial.repeats
+                return own
+        if stated(tree):
+            self._leave_out(tree, f"it gives no {lacking or 'such value'}")
+        return _NULL if place.is_nullable else None
 
-def _distinct(items: list[_Item], array: Array, depth: int) -> tuple[list[_Item], set[_Item]]:
-    """A name that comes again is the same thing. An entry with a number may be a second one, such
-    as another payment, so it is kept if it has a place of its own, and a person is asked.
-    """
-    first: dict[Hashable, _Item] = {}
-    kept, repeats = [], set()
-    for item in items:
-        key = tuple(sorted((pointer(f.path[depth + 1 :]), _spelling(f)) for f in item.stated))
-        known = first.setdefault(key, item)
-        has_number = any(type(one.value) in (int, float) for one in item.stated)
-        is_own = has_number and not array.unique and item.places and not item.is_at(known)
-        if known is item or is_own:
-            kept.append(item)
-            repeats |= {item} if known.window is not item.window else set()
-    return kept, repeats
+    def _object(self, tree: dict[str, Tree], form: Object) -> dict[str, Tree]:
+        own = {}
+        for key, member in tree.items():
+            value = form.properties.get(key) or next((v for _, v in form.free), None)
+            if (fitted := self.fitted(member, value) if value else member) is not None:
+                own[key] = fitted
+        return own
 
+    def _list(self, items: list[Tree], value: Value) -> Tree:
+        array = next(iter(Place((value,)).shapes_of(Array)), None)
+        if not array or not array.rest or array.prefix:
+            return items
+        fitted = (self.fitted(item, array.rest) for item in items)
+        kept = self._distinct([item for item in fitted if item and stated(item)], value)
+        for item in kept[array.most :] if array.most is not None else ():
+            self._leave_out(item, "the list is full")
+        return kept[: array.most] or _NO_ITEMS
 
-def _spelling(one: Field) -> str:
-    is_words = isinstance(one.value, str) and not one.is_label
-    return (is_words and letters(one.value)) or repr(one.value)
+    def _distinct(self, items: list[Tree], value: Value) -> list[Tree]:
+        """A name that comes again is the same thing. An entry with a number may be a second one,
+        such as another payment, so it is kept, and a person is asked.
+        """
+        own = re.compile(rf"{re.escape(value.path)}(/(any|one|all)Of/\d+)*")
+        is_set = any(
+            k.name == "uniqueItems" and own.fullmatch(k.path) for k in self.constraint.keywords
+        )
+        first: dict[frozenset[tuple[Path, str]], Tree] = {}
+        kept = []
+        for item in items:
+            values = stated(item)
+            known = first.setdefault(frozenset(values.items()), item)
+            if known is item:
+                kept.append(item)
+                continue
+            has_own_place = not (places := places_of(item)) or places != places_of(known)
+            if has_own_place and not is_set and any(map(_NUMBER.fullmatch, values.values())):
+                kept.append(item)
+                self.repeats += [one for _, one in leaves(item)]
+        return kept
 
-
-def _conformed(data: Any, array: Array) -> tuple[Any, str | None]:
-    """Without the nulls that only a window may have, or else the required key that it lacks."""
-    forms = Place((array.rest,) if array.rest else ()).shapes_of(Object)
-    if not isinstance(data, dict) or not forms:
-        return data, None
-    tried = []
-    for form in [each for each in forms if data.keys() <= each.properties.keys()] or forms:
-        takes_null = {k for k, v in form.properties.items() if Place((v,)).is_nullable}
-        own = {k: v for k, v in data.items() if v is not None or k in takes_null}
-        tried.append((own, next((key for key in form.required if key not in own), None)))
-    return min(tried, key=lambda pair: pair[1] is not None)
+    def _leave_out(self, tree: Tree, cause: str) -> None:
+        detail = f"{dump_json(data_of(tree))} is left out, as {cause}"
+        self.notes.append(Intervention("absent", detail))
 
 
 def _unread(window: Window) -> Intervention:

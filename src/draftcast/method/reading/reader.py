@@ -27,7 +27,6 @@ Ask = Callable[[Messages, Constraint[Any] | None, Run], Awaitable[Result[Any]]]
 # In bytes, of which a token has about four. Asked for more at once, small models skip items.
 _WINDOW = 1800
 _AT_ONCE = 8
-_TABLE, _HEADING = 3, 200  # Items, and characters.
 
 
 @dataclass(frozen=True)
@@ -46,7 +45,6 @@ class Reader:
     passages: "Passages"
     room: int  # Bytes of documents that one prompt may hold.
     read: set["Passage"] = field(default_factory=set)  # By the model, with a valid answer.
-    _headings: dict[tuple[Share, str], list["Passage"]] = field(default_factory=dict)
 
     @property
     def request(self) -> str:
@@ -79,26 +77,12 @@ class Reader:
         planned, done = list(self._windows()), 0
         found: list[Window] = []
         self.run.emit(Progress(doing, done, len(planned)))
-        # In waves, and the first window alone, so that a table's heading is known early.
-        while wave := planned[done : done + (_AT_ONCE if done else 1)]:
-            known = len(found)
-            async for windows in map_in_order(lambda own: self._try(own, share), wave, _AT_ONCE):
-                found += windows
-                self.run.emit(Progress(doing, done := done + 1, len(planned)))
-            for window in found[known:] if share.is_list else ():
-                self._note_heading(window, share)
+        async for windows in map_in_order(lambda own: self._try(own, share), planned, _AT_ONCE):
+            found += windows
+            self.run.emit(Progress(doing, done := done + 1, len(planned)))
         if not any(window.result for window in found):
             raise OutputError(found[0].error)
         return found
-
-    def _note_heading(self, window: Window, share: Share) -> None:
-        """The lines above the first of several items say what the columns are."""
-        depth, first = len(share.fields[0]) + 1, window.passages[0]
-        fields = window.result.fields if window.result else ()
-        starts = [one.source.start for one in fields if one.source and one.source.file]
-        if len({one.path[:depth] for one in fields}) >= _TABLE and starts:
-            above = self.passages.lines_above(first.file, min(starts), _HEADING)
-            self._headings.setdefault((share, first.file), above)
 
     def _windows(self) -> Iterable[Sequence["Passage"]]:
         """Each ends with the next one's first passage, so whatever one cuts, the other has."""
@@ -113,7 +97,7 @@ class Reader:
 
     async def _try(self, passages: Sequence["Passage"], share: Share) -> list[Window]:
         """A window that fails is tried in halves, so that little is left unread."""
-        heading = self._headings.get((share, passages[0].file), [])
+        heading = self.passages.heading(passages[0])
         try:
             result = await self.answer(self.quoted([*heading, *passages]), share, is_relaxed=True)
             if result.truncated:
