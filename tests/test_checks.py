@@ -9,7 +9,7 @@ from pydantic import BaseModel, field_validator
 
 from draftcast import Choice, OutputError, Quote, Regex
 from tests.conftest import chances, json_lines, kinds, record
-from tests.toy import PURPOSE, generate, running, says, turns
+from tests.toy import PURPOSE, generate, running, says, turns, weights
 
 ADULT = record(age={"type": "integer", "minimum": 18, "maximum": 99})
 MAYBE_TEXT = {"type": ["string", "null"]}
@@ -373,3 +373,22 @@ def test_a_remark_in_place_of_a_formatted_value_ends_at_once_and_is_absent():
     result = generate(model, schema | {"required": ["name"]}, prompt="Bo called.", answers=answers)
     assert result.value == {"name": "Bo"}
     assert result.usage.output_tokens < 60
+
+
+def test_silence_on_a_required_boolean_may_be_a_doubtful_no_and_never_a_yes():
+    def answer(second):
+        def model(prompt, reply, vocabulary):
+            if reply == b'{"insured": ':
+                return weights(vocabulary, {"n": 0.9, second[0]: 0.1}, rest=1e-9)
+            return says('{"insured": null}', f'{{"insured": {second}}}')(prompt, reply, vocabulary)
+
+        return generate(model, record(insured="boolean"), prompt="A lease.")
+
+    result = answer("false")
+    assert (result.value, result.review, kinds(result)) == (
+        {"insured": False},
+        ["/insured"],
+        ["rescored"],
+    )
+    with pytest.raises(OutputError, match="/insured"):
+        answer("true")

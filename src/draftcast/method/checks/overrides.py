@@ -29,6 +29,11 @@ async def overridden(case: Case, override: Intervention) -> Verdict | None:
     is_nothing = means_nothing(wanted.text) or not wanted.text.strip()
     if field.is_label and isinstance(field.value, str) and not (is_nothing and case.may_be_absent):
         return await _best_label(case, wanted, is_in_input)
+    if is_nothing and field.value is False and not case.may_be_absent:
+        # A text seldom says that it lacks a thing. Its silence is all the grounds there can be.
+        return Replace(
+            "false", "rescored", f"the model gives {wanted}, and then rather no than yes"
+        )
     if is_nothing:
         return await said_to_be_absent(case, str(wanted))
     if respelling := _respelling(case, wanted.text):
