@@ -74,11 +74,21 @@ def test_a_row_passes_just_when_nothing_is_listed():
     draw = random.Random(0)
     for _ in range(300):
         chances, least = [draw.betavariate(9, 1) for _ in range(5)], draw.random()
-        fields = [Field((at,), 0, confidence=chance) for at, chance in enumerate(chances)]
+        fields = [Field((str(at),), 0, confidence=chance) for at, chance in enumerate(chances)]
         listed = [chances[int(pointer[1:])] for pointer in doubtful(fields, least)]
         assert (not listed) == (math.prod(chances) >= least)
         assert sorted(listed) == sorted(chances)[: len(listed)]
         assert math.prod(sorted(chances)[len(listed) :]) >= least
+
+
+def test_of_a_long_list_only_the_weak_items_are_listed():
+    def listed(*chances):
+        fields = [Field((at, "n"), 0, confidence=chance) for at, chance in enumerate(chances)]
+        return doubtful(fields, 0.8)
+
+    assert listed(0.5, *[0.95] * 50, 0.7) == ["/0/n", "/51/n"]
+    assert listed(0.95, 0.9, *[0.95] * 50) == ["/1/n"]
+    assert listed(0.95, 0.9) == []
 
 
 def test_without_probabilities_the_values_that_lack_a_source_are_listed():

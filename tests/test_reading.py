@@ -183,6 +183,14 @@ def test_a_list_has_every_item_once_wherever_the_windows_end(seed, monkeypatch):
     assert_quotes(result, document)
 
 
+def test_a_model_that_stops_early_is_asked_for_the_rest():
+    text = "".join(f"Part K{n}x, count 1\n" for n in range(90))
+    result = ask(
+        lambda text, _: {"items": items(text)["items"][:25]}, Document(text.encode()), ORDER
+    )
+    assert [item["code"] for item in result.value["items"]] == [f"K{n}x" for n in range(90)]
+
+
 def test_a_table_keeps_its_own_heading_in_every_window():
     def read(text, _):
         rows = re.findall(r"^(In|Out)$|Part (\w+)", text, re.MULTILINE)

@@ -1,5 +1,6 @@
 """Cuts documents into passages, and ranks those for a query."""
 
+import re
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -20,6 +21,8 @@ _SIZE = (200, 450)  # Characters: a sentence or two, or a few rows of a table.
 _WORD = (
     r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]|[^\W_\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]{2,}"
 )
+_AFTER = 250
+_FEW_LINES, _WORDS = re.compile(r"(\s*+.+(?=\n)){1,3}"), re.compile(r"(?s).+\S(?=\s)")
 _EMBEDDED_AT_ONCE = 64
 _FUSION = 10  # Added to each rank; the larger, the less a first place counts.
 
@@ -55,6 +58,13 @@ class Passages:
         """That of the table which it starts in, if any."""
         found = self._headings[passage.file].above(passage.start)
         return [Passage(passage.file, *found)] if found else []
+
+    def after(self, passage: Passage) -> Passage:
+        """The next few whole lines, or else words."""
+        text = self._documents[passage.file].text[passage.end : passage.end + _AFTER]
+        found = _FEW_LINES.match(text) or _WORDS.match(text)
+        size = found.end() if found and len(text) == _AFTER else len(text)
+        return Passage(passage.file, passage.end, passage.end + size)
 
     def embed(self, embedder: Embedder, on_progress: Callable[[int, int], None]) -> None:
         """A document that is asked several things is embedded once."""

@@ -5,10 +5,13 @@ A logistic model turns a field's signs into a probability. `benchmarks/confidenc
 
 import json
 import math
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from importlib.resources import files
+from itertools import accumulate
+from operator import mul
 from typing import TypeVar
 
 from draftcast.constraints.scanner import Path
@@ -62,11 +65,22 @@ def _scored(record: R, fields: list[Field], options: Options) -> R:
 
 
 def doubtful(fields: list[Field], least: float) -> list[str]:
-    """The fewest fields without which the row would pass, so it passes just when there are none."""
+    """Empty just when the row passes. A long list is seldom sure as a whole, so each of its items
+    is held to the threshold by itself, and failing that the weakest value stands for the row.
+    """
     if any(one.confidence is None for one in fields):
         return [f.pointer for f in fields if least == 1 or (least and "unsourced" in f.signs)]
-    passed, product = set(), 1.0
-    for one in sorted(fields, key=lambda one: -(one.confidence or 0.0)):
-        if (product := product * (one.confidence or 0.0)) >= least:
-            passed.add(one.path)
-    return [one.pointer for one in fields if one.path not in passed]
+    groups: dict[Path, list[Field]] = defaultdict(list)
+    for one in fields:
+        depths = (at + 1 for at, step in enumerate(one.path) if isinstance(step, int))
+        groups[one.path[: max(depths, default=0)]].append(one)
+    weak = [path for own in groups.values() for path in _weakest(own, least)]
+    listed = set(weak or _weakest(fields, least)[-1:])
+    return [one.pointer for one in fields if one.path in listed]
+
+
+def _weakest(fields: list[Field], least: float) -> list[Path]:
+    """The fewest without which the rest would pass, the least sure last."""
+    ranked = sorted(fields, key=lambda one: -(one.confidence or 0.0))
+    products = accumulate((one.confidence or 0.0 for one in ranked), mul)
+    return [one.path for one, product in zip(ranked, products, strict=True) if product < least]

@@ -15,7 +15,7 @@ from draftcast.messages import Messages
 from draftcast.method.reading.assembly import assembled
 from draftcast.method.reading.lists import collect
 from draftcast.method.reading.opening import check_has_text, in_thread, opened
-from draftcast.method.reading.reader import Ask, Reader, labelled
+from draftcast.method.reading.reader import Ask, Reader, labelled, stopped_at
 from draftcast.method.reading.shares import WIDE, Share, shares_of
 from draftcast.method.run import Run
 from draftcast.record import Field, Origin, Reading
@@ -29,6 +29,7 @@ _FOR_EACH_TOKEN = 2
 _UNKNOWN_ROOM = 200_000  # For a server. It says so if that is too much.
 _SMALL_ROOM = 8000
 _WHOLE_LIST = 3000
+_LONG_LIST = 20  # Items.
 
 
 async def answer_from_documents(
@@ -65,9 +66,13 @@ async def _answer(
     if size <= room and not is_wide and not is_listing:
         try:
             result = await ask(labelled(messages, len(files)), constraint, run)
-            return result, {file.name: file.spans for file in files}
         except PromptTooLongError:
             room = min(size * 2 // 3, _SMALL_ROOM)
+        else:
+            ends = (stopped_at(result, f.name, len(f.text), _LONG_LIST) for f in files)
+            if not any(share.is_list for share in shares) or not any(ends):
+                return result, {file.name: file.spans for file in files}
+            run.preview.withdraw("the list may go on")
     for file in files:
         check_has_text(replace(file, picture=None, text=file.quoted))
     with missing_extra("documents", "Reading a long document"):

@@ -25,7 +25,8 @@ if TYPE_CHECKING:
 Ask = Callable[[Messages, Constraint[Any] | None, Run], Awaitable[Result[Any]]]
 
 # In bytes, of which a token has about four. Asked for more at once, small models skip items.
-_WINDOW = 1800
+_WINDOW = 1000
+_MANY, _ROOM_FOR = 8, 3  # Items.
 _AT_ONCE = 8
 
 
@@ -85,21 +86,21 @@ class Reader:
         return found
 
     def _windows(self) -> Iterable[Sequence["Passage"]]:
-        """Each ends with the next one's first passage, so whatever one cuts, the other has."""
         for own in self.passages.by_file.values():
             start = size = 0
             for at, passage in enumerate(own):
                 size += self.size([passage])
-                if size > min(_WINDOW, self.room) and start < at < len(own) - 1:
-                    yield own[start : at + 1]
+                if size > min(_WINDOW, self.room) and start < at:
+                    yield own[start:at]
                     start, size = at, self.size([passage])
             yield own[start:]
 
     async def _try(self, passages: Sequence["Passage"], share: Share) -> list[Window]:
         """A window that fails is tried in halves, so that little is left unread."""
-        heading = self.passages.heading(passages[0])
+        # With a little of what follows, a window has the end of whatever its edge cuts.
+        shown = [*self.passages.heading(passages[0]), *passages, self.passages.after(passages[-1])]
         try:
-            result = await self.answer(self.quoted([*heading, *passages]), share, is_relaxed=True)
+            result = await self.answer(self.quoted(shown), share, is_relaxed=True)
             if result.truncated:
                 raise TruncatedError("The output was cut off. Raise `max_tokens`.")
         except (OutputError, PromptTooLongError) as error:
@@ -107,11 +108,12 @@ class Reader:
                 raise
             if len(passages) == 1:
                 return [Window(passages, error=str(error))]
-            half = len(passages) // 2
-            halves = passages[: half + (len(passages) > 2)], passages[half:]
+            halves = passages[: len(passages) // 2], passages[len(passages) // 2 :]
             return [window for own in halves for window in await self._try(own, share)]
         self.read.update(passages)
-        return [Window(passages, result)]
+        end = stopped_at(result, passages[-1].file, passages[-1].end, _MANY)
+        rest = [passage for passage in passages[1:] if end and passage.end > end]
+        return [Window(passages, result), *(await self._try(rest, share) if rest else ())]
 
     def _examples(self, share: Share) -> tuple[Example, ...]:
         options = self.run.options
@@ -125,6 +127,19 @@ class Reader:
             )
             for shot in pool.shots
         )
+
+
+def stopped_at(result: Result[Any], file: str, end: int, least: int) -> int | None:
+    """Where a long list ends, if the text has room for more. A model may take a page's foot for
+    the end of the list.
+    """
+    listed = [f for f in result.fields if any(isinstance(step, int) for step in f.path)]
+    sources = [one.source for one in listed if one.source and one.source.file == file]
+    items = {one.path if isinstance(one.path[-1], int) else one.path[:-1] for one in listed}
+    if len(items) < least or not sources:
+        return None
+    first, last = min(s.start for s in sources), max(s.end for s in sources)
+    return last if end - last > _ROOM_FOR * (last - first) / len(items) else None
 
 
 def labelled(messages: Messages, files: int) -> Messages:
