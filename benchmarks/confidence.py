@@ -47,7 +47,10 @@ def logistic(pairs):
     names, y = sorted({"bias"}.union(*(s for s, _ in pairs))), np.array([r for _, r in pairs])
     while True:
         x = np.array([[float(({"bias": 1} | s).get(n, 0)) for n in names] for s, _ in pairs])
-        w, ridge = np.zeros(len(names)), RIDGE * np.diag([name != "bias" for name in names])
+        # Each by the spread that it has where it is present, or small signs would count for nothing.
+        spreads = [own[own != 0].var() if len(set(own)) > 2 else 1.0 for own in x.T]
+        ridge = RIDGE * np.diag(np.minimum(spreads, 1) * [name != "bias" for name in names])
+        w = np.zeros(len(names))
         for _ in range(30):
             p = 1 / (1 + np.exp(-x @ w))
             w += np.linalg.solve((x.T * (p * (1 - p))) @ x + ridge, x.T @ (y - p) - ridge @ w)

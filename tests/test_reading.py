@@ -131,6 +131,18 @@ def test_the_embedder_finds_what_is_said_in_other_words():
             assert result.value["pet_animal"] == pet
 
 
+def test_a_date_is_sought_where_there_is_one():
+    clauses = *["The day of signing is to be agreed."] * 20, "Done at Leeds, 2024-03-05."
+    names = record(**{name: {"type": ["string", "null"]} for name in "abc"})["properties"]
+
+    def read(text, _):
+        return {"signing_day": "2024-03-05" if "2024" in text else None} | dict.fromkeys(names)
+
+    schema = record(signing_day={"type": ["string", "null"], "format": "date"}, **names)
+    result = ask(read, Document(lease(*clauses, filler=2).encode()), schema)
+    assert result.sources["/signing_day"]["quote"] == "2024-03-05"
+
+
 def test_free_text_is_answered_from_the_passages_that_fit_the_question():
     prompt = ["Who is the landlord?", Document(lease("The landlord is Ida.", "End.").encode())]
     assert ask(lambda text, _: after("landlord is", text), prompt, None).text == '"Ida"'

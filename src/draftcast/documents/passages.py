@@ -82,9 +82,13 @@ class Passages:
             done += len(own)
         self._embedder = embedder
 
-    def ranked(self, query: str) -> list[Passage]:
-        """By reciprocal rank fusion. Of equals, the earlier comes first."""
-        merit, scores = numpy.zeros(len(self.all)), [self._word_scores(query)]
+    def ranked(self, name: str, description: str = "") -> list[Passage]:
+        """By reciprocal rank fusion. Of equals, the earlier comes first.
+
+        A name counts by itself too, since a description's many words would drown it.
+        """
+        query = f"{name} {description}"
+        merit, scores = numpy.zeros(len(self.all)), [self._word_scores(q) for q in {name, query}]
         if embedder := self._embedder:
             wanted = embedder.embed([query])[0]
             cosines = [_vectors[each][embedder] @ wanted for each in self._documents.values()]

@@ -17,7 +17,7 @@ Signs = dict[str, float]
 
 _SUREST = 1e-4  # Nearer to 0 or 1 than this, a model's probabilities say no more.
 _LEAST_MASS = -5.0
-_USUAL_DOUBT, _CHARACTERS = 0.2, 3.5  # For each token of a draft whose own figures are unknown.
+_USUAL_DOUBT, _CHARACTERS = 0.15, 3.5  # For each token of a draft whose own figures are unknown.
 
 
 def logit(probability: float) -> float:

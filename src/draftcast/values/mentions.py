@@ -16,7 +16,7 @@ OTHER_LANGUAGES = (
     *("hu", "ru", "uk", "el", "tr", "id", "ar", "he", "fa", "hi", "th"),
 )
 _NAME, _DAY = r"(?P<name>[^\W\d_]{3,20})", r"(?P<day>\d\d?)(?!\d)(?:st|nd|rd|th|er)?"
-_JOIN = r"\W{0,3}(?:[^\W\d]{2} )?"  # As the `of` in 5th of March.
+_JOIN = r"\W{0,3}(?i:day )?(?:[^\W\d]{2} )?"  # As the `of` in 5th of March.
 _YEAR = rf"(?:{_JOIN}(?P<year>\d{{4}}|(?<=[-/'])\d\d)(?!\d))?"
 # Each looks ahead, so that a number which only seems to begin a date does not use up the next.
 _NUMERIC = re.compile(r"(?<!\d)(?=((\d{1,4})\D{1,2}(\d\d?)\D{1,2}(\d{1,4})(?!\d)[日일]?))")

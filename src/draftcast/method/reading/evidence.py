@@ -7,7 +7,7 @@ from itertools import zip_longest
 from typing import Any
 
 from draftcast.constraints.scanner import Path
-from draftcast.constraints.shapes import reachable
+from draftcast.constraints.shapes import String, reachable
 from draftcast.documents.passages import Passage
 from draftcast.errors import OverrideError, PromptTooLongError
 from draftcast.files import exact_number, parse_json
@@ -21,9 +21,10 @@ from draftcast.result import Result
 
 Evidence = Mapping[Keys | None, Sequence[Passage]]  # The best first. None stands for the request.
 
-_EACH, _IN_ALL = 3, 12  # Passages for each field, unless they are so few that they get more.
+_EACH, _IN_ALL = 4, 12  # Passages for each field, unless they are so few that they get more.
 _FEW_FIELDS = 3  # Which say little by themselves, as `answer` does.
 _LONGEST_QUERY = 1000
+_DATE_LIKE = re.compile(r"(?<!\d)(?:(?:19|20)\d\d|\d\d?[./-]\d\d?[./-]\d\d)(?!\d)")
 
 
 async def find(reader: Reader, share: Share, *, is_whole: bool) -> Finding:
@@ -48,22 +49,30 @@ async def find(reader: Reader, share: Share, *, is_whole: bool) -> Finding:
 
 def _retrieved(reader: Reader, share: Share) -> Evidence:
     """A document's start is read too: it says what it is, of when, and between whom."""
-    queries: dict[Keys | None, str] = {keys: _query(reader, keys) for keys in share.fields}
-    if len(queries) <= _FEW_FIELDS:
-        queries[None] = reader.request[:_LONGEST_QUERY]
-    queries = {keys: query for keys, query in queries.items() if query.strip()}
-    count = max(_EACH, _IN_ALL // max(1, len(queries)))
-    found = {keys: reader.passages.ranked(query)[:count] for keys, query in queries.items()}
+    ranked: dict[Keys | None, list[Passage]] = {k: _ranked(reader, k) for k in share.fields if k}
+    if len(ranked) <= _FEW_FIELDS:
+        ranked[None] = reader.passages.ranked(reader.request[:_LONGEST_QUERY], _notes(reader, ()))
+    count = max(_EACH, _IN_ALL // len(ranked))
+    found = {keys: passages[:count] for keys, passages in ranked.items()}
     starts = [
         p for at in (0, 1) for own in reader.passages.by_file.values() for p in own[at : at + 1]
     ]
     return found | {None: [*starts, *found.get(None, [])]}
 
 
-def _query(reader: Reader, keys: Keys) -> str:
+def _ranked(reader: Reader, keys: Keys) -> list[Passage]:
+    """For a date, those that have one come first."""
+    found = reader.passages.ranked(_name(keys), _notes(reader, keys))
+    strings = reader.constraint.place(keys).shapes_of(String) if reader.constraint else []
+    if any(shape.meaning in ("date", "date-time") for shape in strings):
+        found.sort(key=lambda passage: not _DATE_LIKE.search(reader.passages.text(passage)))
+    return found
+
+
+def _notes(reader: Reader, keys: Keys) -> str:
     values = reader.constraint.place(keys).values if reader.constraint else ()
     notes = (inner.description for value in values for inner in reachable(value))
-    return " ".join([_name(keys), *filter(None, notes)])[:_LONGEST_QUERY]
+    return " ".join(filter(None, notes))[:_LONGEST_QUERY]
 
 
 def _name(keys: Keys) -> str:
@@ -74,7 +83,7 @@ def _gathered(reader: Reader, share: Share, windows: list[Window]) -> tuple[Evid
     """The passages that gave each field a value, and the fields that got several."""
     evidence, conflicts = dict(_retrieved(reader, share)), []
     for keys in share.fields:
-        ranks = {p: at for at, p in enumerate(reader.passages.ranked(_query(reader, keys)))}
+        ranks = {p: at for at, p in enumerate(_ranked(reader, keys))}
         by_value: dict[tuple[Path, str], list[Passage]] = {}
         for window in windows:
             for one in window.result.fields if window.result else ():
