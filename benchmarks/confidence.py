@@ -47,7 +47,7 @@ def logistic(pairs):
     names, y = sorted({"bias"}.union(*(s for s, _ in pairs))), np.array([r for _, r in pairs])
     while True:
         x = np.array([[float(({"bias": 1} | s).get(n, 0)) for n in names] for s, _ in pairs])
-        # Each by the spread that it has where it is present, or small signs would count for nothing.
+        # Scaled to each sign's spread where it is present, or a small one would not count.
         spreads = [own[own != 0].var() if len(set(own)) > 2 else 1.0 for own in x.T]
         ridge = RIDGE * np.diag(np.minimum(spreads, 1) * [name != "bias" for name in names])
         w = np.zeros(len(names))

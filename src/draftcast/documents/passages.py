@@ -1,5 +1,6 @@
 """Cuts documents into passages, and ranks those for a query."""
 
+import logging
 import re
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -26,6 +27,7 @@ _FEW_LINES, _WORDS = re.compile(r"(\s*+.+(?=\n)){1,3}"), re.compile(r"(?s).+\S(?
 _EMBEDDED_AT_ONCE = 64
 _FUSION = 10  # Added to each rank; the larger, the less a first place counts.
 
+logging.getLogger("bm25s").setLevel(logging.WARNING)  # It sets its own to DEBUG.
 _vectors: WeakKeyDictionary[Document, dict[Embedder, Any]] = WeakKeyDictionary()
 
 
@@ -88,7 +90,7 @@ class Passages:
         A name counts by itself too, since a description's many words would drown it.
         """
         query = f"{name} {description}"
-        merit, scores = numpy.zeros(len(self.all)), [self._word_scores(q) for q in {name, query}]
+        merit, scores = numpy.zeros(len(self.all)), [self._word_scores(q) for q in (name, query)]
         if embedder := self._embedder:
             wanted = embedder.embed([query])[0]
             cosines = [_vectors[each][embedder] @ wanted for each in self._documents.values()]
@@ -124,4 +126,4 @@ def _words(texts: list[str]) -> list[list[str]]:
         show_progress=False,
         allow_empty=False,
     )
-    return found
+    return [[word for word in words if word] for words in found]
