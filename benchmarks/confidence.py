@@ -43,10 +43,10 @@ def labelled_fields(records):
 
 def logistic(pairs):
     """Ridge regression by Newton's method. A sign that counts the wrong way is dropped."""
-    pairs = list(pairs)
-    names, y = sorted({"bias"}.union(*(s for s, _ in pairs))), np.array([r for _, r in pairs])
+    pairs = [(confidence.counted(signs), is_right) for signs, is_right in pairs]
+    names, y = sorted(set().union(*(s for s, _ in pairs))), np.array([r for _, r in pairs])
     while True:
-        x = np.array([[float(({"bias": 1} | s).get(n, 0)) for n in names] for s, _ in pairs])
+        x = np.array([[s.get(n, 0.0) for n in names] for s, _ in pairs])
         # Scaled to each sign's spread where it is present, or a small one would not count.
         spreads = [own[own != 0].var() if len(set(own)) > 2 else 1.0 for own in x.T]
         ridge = RIDGE * np.diag(np.minimum(spreads, 1) * [name != "bias" for name in names])

@@ -51,8 +51,14 @@ def with_vote(record: R, shares: Sequence[float], options: Options) -> R:
 def probability(
     signs: Mapping[str, float], by_sign: Mapping[str, float], slope: float = 1.0, shift: float = 0.0
 ) -> float:
-    score = sum(by_sign.get(name, 0.0) * float(x) for name, x in {"bias": 1, **signs}.items())
+    score = sum(by_sign.get(name, 0.0) * x for name, x in counted(signs).items())
     return (1 + math.tanh((slope * score + shift) / 2)) / 2
+
+
+def counted(signs: Mapping[str, float]) -> dict[str, float]:
+    """A label is chosen as a whole, so its lead says more than its tokens, and replaces them."""
+    left_out = "token" if "label" in signs and "lead" in signs else None
+    return {"bias": 1.0} | {name: float(x) for name, x in signs.items() if name != left_out}
 
 
 def _scored(record: R, fields: list[Field], options: Options) -> R:

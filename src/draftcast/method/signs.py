@@ -16,7 +16,7 @@ from draftcast.record import Field, Record
 Signs = dict[str, float]
 
 _SUREST = 1e-4  # Nearer to 0 or 1 than this, a model's probabilities say no more.
-_LEAST_MASS = -5.0
+_LEAST_MASS = math.log(_SUREST)
 _USUAL_DOUBT, _CHARACTERS = 0.15, 3.5  # For each token of a draft whose own figures are unknown.
 
 
@@ -46,6 +46,8 @@ def signs_of(record: Record, draft: Draft, attempt: Mapping[Path, str]) -> list[
         if one.probabilities and (share := one.probabilities.get(one.label)) is not None:
             rival = max((p for x, p in one.probabilities.items() if x != one.label), default=0.0)
             signs["lead"] = logit(share / (share + rival or 1))
+            if not isinstance(one.value, str):  # Its real rival may be a null that is forbidden.
+                signs["lead"] = min(signs["lead"], signs["token"])
         if one.path in attempt:
             signs["differs"] = attempt[one.path] != one.text
         found.append(signs | drafting)
