@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from draftcast.engines.embedded.engine import EmbeddedEngine
+from draftcast.options import read_options
 from tests.conftest import echo, json_lines
 from tests.reviewed import page_rows
 from tests.toy import ToyRuntime
@@ -151,3 +152,12 @@ def test_a_stored_run_still_refuses_other_rows(cli, tmp_path, name, data):
     (tmp_path / data).write_text((tmp_path / data).read_text().replace("5", "2"))
     assert "another data" in cli(*RUNS[name].split()).err
     assert (tmp_path / name / "run.json").read_bytes() == before
+
+
+def test_a_plan_of_format_1_opens_whole():
+    options = read_options({"plan": Path(__file__).with_name("stored") / "plan1" / "plan.toml"})
+    names = "tuned_on", "method", "calibration", "review_below"
+    assert [options[name] for name in names] == ["toy", "constrained", (0.9, 0.4), 0.85]
+    assert options["prompts"].constrained == "Reply as {notation}"
+    found = [(len(e.messages), e.messages[-1].text, e.value) for e in options["examples"]]
+    assert found == [(1, "Sum: 1 and 2", '{"n": 3}'), (3, "Sum: 2 and 2", '{"n": 4}')]
