@@ -203,6 +203,40 @@ def test_a_model_that_stops_early_is_asked_for_the_rest():
     assert [item["code"] for item in result.value["items"]] == [f"K{n}x" for n in range(90)]
 
 
+def test_a_row_that_the_model_skips_is_named():
+    text = "".join(f"Part K{n}x, count 1 {FILLER}\n" for n in range(40))
+
+    def read(text, _):
+        return items(text.replace("Part K12x", ""))
+
+    result = ask(read, Document(text.encode()), ORDER, review_below=0)
+    assert (len(result.value["items"]), result.review) == (39, ["/items"])
+    assert "gave no item: Part K12x" in result.interventions[-1].detail
+
+
+def test_long_documents_share_the_questions_about_their_request():
+    model = copying(lambda *_: {"pets": True})
+    with running(model, answers={"Request: ": "direct"}) as generator:
+        for end in ("One end.", "Another."):
+            prompt = ["Extract.", Document(lease("Pets are fine.", end).encode())]
+            assert generator.generate(prompt, record(pets="boolean"), embedder="none").draft is None
+        asked = [question[:18] for question in generator.runtime.questions]
+    assert asked == ["Request: Extract.<"] * 2  # Whether it needs steps, and what it is for.
+
+
+@pytest.mark.parametrize(
+    ("purpose", "stated", "value"),
+    [("extract", "yes", True), ("extract", "no", False), ("answer", "no", True)],
+)
+def test_a_yes_from_passages_must_be_stated(purpose, stated, value):
+    answers = {"Request: ": purpose, "in so many words": stated}
+    with running(copying(lambda *_: {"pets": True}), answers=answers) as generator:
+        prompt = ["Extract.", Document(lease("Pets are loud.", "End.").encode())]
+        assert generator.generate(prompt, record(pets="boolean"), **OPTIONS).value == {
+            "pets": value
+        }
+
+
 def test_a_table_keeps_its_own_heading_in_every_window():
     def read(text, _):
         rows = re.findall(r"^(In|Out)$|Part (\w+)", text, re.MULTILINE)

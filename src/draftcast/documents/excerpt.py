@@ -9,7 +9,7 @@ from typing import Self
 
 from draftcast.documents.document import Document
 from draftcast.documents.layout import Extent
-from draftcast.messages import Messages, Text
+from draftcast.messages import Messages, Part, Text
 
 _GAP = "\n[...]\n"
 
@@ -54,6 +54,11 @@ class Excerpt(Text):
     @cached_property
     def _starts(self) -> list[int]:
         return list(accumulate((b - a + len(_GAP) for a, b in self.spans[:-1]), initial=0))
+
+
+def is_passages(part: Part) -> bool:
+    """Whether it is a part of a document, and not all of it."""
+    return isinstance(part, Excerpt) and part.quoted.strip() != part.document.text.strip()
 
 
 def excerpts(messages: Messages) -> Iterator[Excerpt]:

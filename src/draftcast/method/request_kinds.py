@@ -6,6 +6,7 @@ after solved examples, which stay cached, they sort it far better.
 
 import re
 
+from draftcast.documents.excerpt import is_passages
 from draftcast.messages import Message, Messages
 
 _EDGE = 160  # Characters at each end of a message, which is where instructions stand.
@@ -68,9 +69,9 @@ def is_sorting(messages: Messages) -> bool:
 
 def to_sort(prompt: Messages, conversation: Messages, addition: str = "") -> Messages:
     shown = [message for message in conversation[:1] if message.role == "system"]
-    texts = (
-        " ".join(_LONG_LIST.sub(r"\1", message.text).split())
-        for message in (*shown, conversation[-1])
-    )
+    # The edges of some passages say nothing of the request.
+    own = [part for part in conversation[-1].parts if not is_passages(part)]
+    last = Message("user", tuple(own)) if own else conversation[-1]
+    texts = (" ".join(_LONG_LIST.sub(r"\1", message.text).split()) for message in (*shown, last))
     request = " ".join(t if len(t) < 2 * _EDGE else f"{t[:_EDGE]} ... {t[-_EDGE:]}" for t in texts)
     return (*prompt, Message.of("user", f"Request: {request}{addition}"))

@@ -16,6 +16,7 @@ _CHECKS = (
     copies.lost,
     overrides.bent,
     copies.misplaced,
+    absence.unstated,
     absence.invented,
 )
 

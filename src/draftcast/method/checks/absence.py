@@ -3,8 +3,9 @@
 import re
 
 from draftcast.constraints.shapes import String
+from draftcast.documents.excerpt import excerpts, is_passages
 from draftcast.method.checks.case import Case
-from draftcast.method.checks.verdicts import Absent, Retry, Verdict
+from draftcast.method.checks.verdicts import Absent, Replace, Retry, Verdict
 from draftcast.method.select import PROSE_WORDS
 from draftcast.values.source import Source
 from draftcast.values.words import means_nothing
@@ -31,6 +32,18 @@ async def said_to_be_absent(case: Case, said: str) -> Verdict | None:
     if case.may_be_absent or await case.questions.purpose() != "invent":
         return Absent(f"the model gives {said or 'none'}")
     return None if case.is_last_try else Retry("it needs a value")
+
+
+async def unstated(case: Case) -> Verdict | None:
+    """Passages are chosen for being about a field, and a model takes that for a yes."""
+    if case.field.value is not True or False not in case.place.labels or case.draft.is_generated:
+        return None
+    if not any(map(is_passages, excerpts(case.task.conversation))):
+        return None
+    if not await case.is_extraction() or await case.questions.is_stated(case.name) is not False:
+        return None
+    detail = "the model says that the passages do not state it"
+    return Absent(detail) if case.may_be_absent else Replace("false", "rescored", detail)
 
 
 async def invented(case: Case) -> Verdict | None:

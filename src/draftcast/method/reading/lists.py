@@ -2,13 +2,16 @@
 
 import asyncio
 import re
+from bisect import bisect_right
 from dataclasses import dataclass, field, replace
+from itertools import accumulate
 from typing import Any
 
 from draftcast.constraints import Constraint
 from draftcast.constraints.places import Place
 from draftcast.constraints.scanner import Path
 from draftcast.constraints.shapes import Array, Object, Value
+from draftcast.documents.excerpt import Excerpt, excerpts
 from draftcast.engines.protocol import Intervention
 from draftcast.files import dump_json
 from draftcast.method.reading.finding import Finding
@@ -19,6 +22,7 @@ from draftcast.method.reading.trees import Tree, data_of, fields_of, leaves, sta
 from draftcast.record import Field
 
 _NUMBER = re.compile(r"\W*\d[\d., ]*")
+_RARE = 8
 _NULL, _NO_ITEMS = Field((), None, "null"), Field((), [], "[]")
 
 
@@ -26,7 +30,22 @@ async def collect(reader: Reader, share: Share) -> Finding:
     (keys,) = share.fields
     assert reader.constraint
     windows = await reader.sweep(share, f"Reading for {'.'.join(keys) or 'the list'}")
-    return await asyncio.to_thread(_finding, windows, keys, reader.constraint)
+    finding = await asyncio.to_thread(_finding, windows, keys, reader.constraint)
+    skipped = [note for file in excerpts(reader.messages) for note in _skipped(finding, file)]
+    doubts = [*finding.doubts, *[keys] * bool(skipped)]
+    return replace(finding, doubts=doubts, interventions=[*finding.interventions, *skipped])
+
+
+def _skipped(finding: Finding, file: Excerpt) -> list[Intervention]:
+    """Lone rows of a table that gave no item. Were they many, the request would be to choose."""
+    lines = file.document.text.split("\n")
+    starts = list(accumulate((len(line) + 1 for line in lines), initial=0))
+    sources = (one.source for one in finding.fields if one.source)
+    used = {bisect_right(starts, s.start) - 1 for s in sources if s.file == file.name}
+    gaps = [lines[at + 1] for at in sorted(used) if at + 1 not in used and at + 2 in used]
+    rows = [line for line in gaps if any(map(str.isdigit, line))]
+    notes = (f"this row of {file.name} gave no item: {row[:200]}" for row in rows)
+    return [Intervention("absent", note) for note in notes if _RARE * len(rows) < len(used)]
 
 
 def _finding(windows: list[Window], keys: Keys, constraint: Constraint[Any]) -> Finding:
