@@ -237,6 +237,17 @@ def test_a_yes_from_passages_must_be_stated(purpose, stated, value):
         }
 
 
+def test_labels_from_passages_need_no_further_draft():
+    with running(
+        copying(lambda *_: {"a": False, "b": False}), answers={"Request: ": "steps"}
+    ) as generator:
+        prompt = ["Extract.", Document(lease("End.").encode())]
+        assert (
+            generator.generate(prompt, record(a="boolean", b="boolean"), embedder="none").draft
+            is None
+        )
+
+
 def test_a_table_keeps_its_own_heading_in_every_window():
     def read(text, _):
         rows = re.findall(r"^(In|Out)$|Part (\w+)", text, re.MULTILINE)

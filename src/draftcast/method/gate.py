@@ -37,6 +37,7 @@ class Gate:
     source: Source
     questions: Questions
     prior: Mapping[str, float] = field(default_factory=dict)  # As in `Draft`.
+    has_evidence: bool = False  # Whether the input is passages that were chosen for the fields.
     _asked: set[Path] = field(default_factory=set)
     _open_tokens: int = 0
 
@@ -54,6 +55,8 @@ class Gate:
             value = one.value if one.is_whole else output.open_text.rpartition(" ")[0]
             if value in (None, "") or (self.source.holds(value) and not one.is_label):
                 continue
+            if one.is_label and self.has_evidence:
+                continue  # Those quotes are its draft.
             if one.is_label and value in self._likest(one.path) and self.prior.get(value):
                 continue  # The text resembles the label, so it was recognised and not deduced.
             if one.path == self._lone_answer and self._is_computed(one):

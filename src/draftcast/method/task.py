@@ -7,7 +7,7 @@ from typing import Any
 from draftcast.constraints import Constraint
 from draftcast.constraints.quoting import held_to
 from draftcast.constraints.scanner import Path
-from draftcast.documents.excerpt import excerpts
+from draftcast.documents.excerpt import excerpts, is_passages
 from draftcast.messages import Messages
 from draftcast.method.draft import Draft
 from draftcast.method.drafted_value import stated
@@ -34,6 +34,10 @@ class Task:
     @cached_property
     def has_pictures(self) -> bool:
         return any(part.picture for part in excerpts(self.conversation))
+
+    @cached_property
+    def has_passages(self) -> bool:
+        return any(map(is_passages, excerpts(self.conversation)))
 
     @property
     def is_in_writing(self) -> bool:
@@ -65,7 +69,8 @@ class Task:
         return True
 
     def gate(self, draft: Draft, run: Run) -> Gate:
-        return Gate(self.constraint, self.source, Questions(self.conversation, run), draft.prior)
+        questions = Questions(self.conversation, run)
+        return Gate(self.constraint, self.source, questions, draft.prior, self.has_passages)
 
     async def after(self, draft: Draft, run: Run) -> "Task":
         """What is left to decide, given the draft."""

@@ -3,7 +3,6 @@
 import re
 
 from draftcast.constraints.shapes import String
-from draftcast.documents.excerpt import excerpts, is_passages
 from draftcast.method.checks.case import Case
 from draftcast.method.checks.verdicts import Absent, Replace, Retry, Verdict
 from draftcast.method.select import PROSE_WORDS
@@ -38,9 +37,9 @@ async def unstated(case: Case) -> Verdict | None:
     """Passages are chosen for being about a field, and a model takes that for a yes."""
     if case.field.value is not True or False not in case.place.labels or case.draft.is_generated:
         return None
-    if not any(map(is_passages, excerpts(case.task.conversation))):
+    if not case.task.has_passages or not await case.is_extraction():
         return None
-    if not await case.is_extraction() or await case.questions.is_stated(case.name) is not False:
+    if await case.questions.is_stated(case.name) is not False:
         return None
     detail = "the model says that the passages do not state it"
     return Absent(detail) if case.may_be_absent else Replace("false", "rescored", detail)
