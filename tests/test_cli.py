@@ -64,7 +64,7 @@ def test_piped_text_follows_the_prompt(monkeypatch, capsys, pipe, flags, expecte
 @pytest.mark.parametrize("data", [b"%PDF-1.4\n1 0 obj", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"])
 def test_a_document_on_stdin_gets_advice(cli, data):
     run = cli("generate", "Sum up", stdin=data)
-    assert (run.code, "pdftotext" in run.err) == (2, True)
+    assert (run.code, "--file" in run.err) == (2, True)
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")

@@ -251,7 +251,8 @@ def test_seeds_repeat_and_choices_differ():
         ({"tool_choice": "required"}, "no such tool"),
         ({"messages": user("x" * 5000)}, "too long"),
         ({"messages": user("\ud800")}, "Unicode"),
-        ({"messages": user([{"type": "image_url", "image_url": {"url": "x"}}])}, "text"),
+        ({"messages": user([{"type": "image_url", "image_url": {"url": "x"}}])}, "inline"),
+        ({"messages": user([{"type": "input_audio"}])}, "text"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -269,7 +269,8 @@ def test_a_message_names_the_stop_string_that_ended_its_reply(parrot):
 @pytest.mark.parametrize(
     ("fields", "cause"),
     [
-        ({"messages": user([{"type": "image"}])}, "Message 1 has a block"),
+        ({"messages": user([{"type": "search_result"}])}, "Message 1 has a block"),
+        ({"messages": user([{"type": "image"}])}, "inline"),
         ({"messages": user([{"type": "tool_result", "content": [{"type": "image"}]}])}, "text"),
         ({"tools": [{"type": "web_search_20250305", "name": "web_search"}]}, "type `function`"),
         ({"tools": [TOOL], "tool_choice": {"type": "tool"}}, "one named function"),

@@ -18,6 +18,7 @@ from draftcast.messages import Call, CallResult, Message, Messages, Text, with_s
 Prompt = str | Document | Sequence[str | Document] | Sequence[Mapping[str, Any]]
 
 _LONGEST_PATH = 4096
+_NO_CONTENT = "Message {} must have text as its content. Only the user's may have files too."
 _ROLES = ("system", "developer", "user", "assistant", "tool")
 
 
@@ -106,11 +107,10 @@ def _read_message(message: object, number: int, called: dict[str, str]) -> Messa
         raise InputError(f"Message {number} needs a role, one of: {', '.join(_ROLES)}.")
     content, calls = message.get("content"), message.get("tool_calls")
     if isinstance(content, list):
-        pieces = [_read_piece(piece, number) for piece in content]
-        if role == "user" and any(isinstance(piece, Document) for piece in pieces):
+        pieces = [_read_piece(piece, number, role) for piece in content]
+        if any(isinstance(piece, Document) for piece in pieces):
             return Message("user", tuple(_parts(pieces, number - 1)))
-        texts = [piece for piece in pieces if isinstance(piece, str)]
-        content = "\n".join(texts) if len(texts) == len(pieces) else content
+        content = "\n".join(map(str, pieces))
     if (
         role == "assistant"
         and calls
@@ -122,24 +122,22 @@ def _read_message(message: object, number: int, called: dict[str, str]) -> Messa
     if role == "assistant" and content is None:  # As in a reply that was cut off.
         content = ""
     if not isinstance(content, str) or calls or message.get("function_call"):
-        raise InputError(
-            f"Message {number} must have text as its content. Only the user's may have files too."
-        )
+        raise InputError(_NO_CONTENT.format(number))
     if role == "tool":
         name = called.get(str(message.get("tool_call_id"))) or message.get("name") or "the tool"
         return Message("user", (CallResult(str(name), content, number - 1),))
     return Message("system" if role == "developer" else role, (Text(content, number - 1),))
 
 
-def _read_piece(piece: object, number: int) -> str | Document:
+def _read_piece(piece: object, number: int, role: str) -> str | Document:
     match piece:
-        case str() | Document():
-            return piece
-        case {"text": str(text)}:
+        case str(text) | {"text": str(text)}:
             return text
-        case Mapping() if document := inline_document(piece, number):
+        case Document() if role == "user":
+            return piece
+        case Mapping() if role == "user" and (document := inline_document(piece, number)):
             return document
-    raise InputError(f"Message {number} must have text, files or images as its content.")
+    raise InputError(_NO_CONTENT.format(number))
 
 
 def _parts(pieces: list[str | Document], index: int) -> Iterator[Text]:
