@@ -7,7 +7,7 @@ from typing import Literal
 import pytest
 from pydantic import BaseModel, field_validator
 
-from draftcast import Choice, OutputError, Quote, Regex
+from draftcast import Choice, Document, OutputError, Quote, Regex
 from tests.conftest import chances, json_lines, kinds, record
 from tests.toy import PURPOSE, generate, running, says, turns, weights
 
@@ -376,13 +376,13 @@ def test_a_remark_in_place_of_a_formatted_value_ends_at_once_and_is_absent():
 
 
 def test_silence_on_a_required_boolean_may_be_a_doubtful_no_and_never_a_yes():
-    def answer(second):
+    def answer(second, prompt="A lease."):
         def model(prompt, reply, vocabulary):
             if reply == b'{"insured": ':
                 return weights(vocabulary, {"n": 0.9, second[0]: 0.1}, rest=1e-9)
             return says('{"insured": null}', f'{{"insured": {second}}}')(prompt, reply, vocabulary)
 
-        return generate(model, record(insured="boolean"), prompt="A lease.")
+        return generate(model, record(insured="boolean"), prompt=prompt, embedder="none")
 
     result = answer("false")
     assert (result.value, result.review, kinds(result)) == (
@@ -392,3 +392,4 @@ def test_silence_on_a_required_boolean_may_be_a_doubtful_no_and_never_a_yes():
     )
     with pytest.raises(OutputError, match="/insured"):
         answer("true")
+    assert answer("true", Document(b"A long lease. " * 1000)).value == {"insured": False}

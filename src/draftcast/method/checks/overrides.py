@@ -29,11 +29,10 @@ async def overridden(case: Case, override: Intervention) -> Verdict | None:
     is_nothing = means_nothing(wanted.text) or not wanted.text.strip()
     if field.is_label and isinstance(field.value, str) and not (is_nothing and case.may_be_absent):
         return await _best_label(case, wanted, is_in_input)
-    if is_nothing and field.value is False and not case.may_be_absent:
+    is_no = field.value is False or (field.value is True and case.task.has_passages)
+    if is_nothing and is_no and False in case.place.labels and not case.may_be_absent:
         # A text seldom says that it lacks a thing. Its silence is all the grounds there can be.
-        return Replace(
-            "false", "rescored", f"the model gives {wanted}, and then rather no than yes"
-        )
+        return Replace("false", "rescored", f"the model gives {wanted}, and so does not say yes")
     if is_nothing:
         return await said_to_be_absent(case, str(wanted))
     if respelling := _respelling(case, wanted.text):
