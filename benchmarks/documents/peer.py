@@ -13,6 +13,7 @@ import dateparser
 import langextract as lx
 import psutil
 from langextract.factory import ModelConfig
+from langextract.prompt_validation import PromptValidationLevel
 
 from benchmarks.llama_server import copy_slot, serving
 from draftcast.engines.embedded.models.resolve import resolve
@@ -56,6 +57,7 @@ def answers(args, asked):
                 prompt_description=_description(schema),
                 examples=EXAMPLES,
                 config=config,
+                prompt_validation_level=PromptValidationLevel.OFF,  # It fails on an empty example.
             )
             if not at:  # Its description and examples are cached before the clock starts.
                 extract("Signed in two copies.")
