@@ -22,9 +22,8 @@ class Excerpt(Text):
     name: str  # No two documents of a call share one.
     spans: tuple[Extent, ...] = ()
     picture: bytes | None = field(default=None, repr=False)  # JPEG, shown in place of the text.
-    leads: Mapping[tuple[str, ...], int] = field(
-        default_factory=dict, compare=False
-    )  # To fields' best passages.
+    # Where each field's best passage starts in the document.
+    leads: Mapping[tuple[str, ...], int] = field(default_factory=dict, compare=False)
 
     def showing(self, spans: Iterable[Extent]) -> Self:
         chosen = replace(self, spans=tuple(merged(spans, self.document.text)))
