@@ -11,10 +11,10 @@ from functools import partial
 
 import dateparser
 import langextract as lx
-import psutil
 from langextract.factory import ModelConfig
 from langextract.prompt_validation import PromptValidationLevel
 
+from benchmarks.documents.clock import cpu_seconds
 from benchmarks.llama_server import copy_slot, serving
 from draftcast.engines.embedded.models.resolve import resolve
 from draftcast.loader import DEFAULT_MODEL
@@ -63,7 +63,7 @@ def answers(args, asked):
                 extract("Signed in two copies.")
                 slots = client.get(str(client.base_url.join("/slots")), cast_to=object)
                 copy_slot(client, max(slots, key=lambda s: s.get("id_task", -1))["id"], SLOTS)
-            started = _cpu_seconds()
+            started = cpu_seconds()
             found = extract(document.text).extractions
             placed = [
                 [each.extraction_class, each.extraction_text, (each.attributes or {}).get("value")]
@@ -74,7 +74,7 @@ def answers(args, asked):
                 "row": row,
                 "value": as_value(placed),
                 "expected": expected,
-                "cpu_seconds": round(_cpu_seconds() - started, 1),
+                "cpu_seconds": round(cpu_seconds() - started, 1),
                 "extractions": placed,
             }
 
@@ -120,8 +120,3 @@ def as_value(extractions):
         "termination_for_convenience": is_affirmed("termination_for_convenience"),
         "insurance": is_affirmed("insurance"),
     }
-
-
-def _cpu_seconds():
-    own = psutil.Process()
-    return sum(sum(process.cpu_times()[:2]) for process in [own, *own.children()])

@@ -6,10 +6,10 @@ import resource
 import tempfile
 from pathlib import Path
 
-import psutil
 import pypdfium2
 from fpdf import FPDF
 
+from benchmarks.documents.clock import cpu_seconds
 from draftcast import Document
 from draftcast.documents.excerpt import Excerpt
 from draftcast.documents.passages import Passages
@@ -26,11 +26,6 @@ def write_pdf(path, pages):
     for _ in range(pages // 20):
         whole.import_pages(twenty)
     whole.save(path)
-
-
-def cpu_seconds():
-    own = psutil.Process()
-    return sum(sum(process.cpu_times()[:2]) for process in [own, *own.children()])
 
 
 def main():

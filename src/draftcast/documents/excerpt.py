@@ -64,6 +64,10 @@ def excerpts(messages: Messages) -> Iterator[Excerpt]:
     return (part for message in messages for part in message.parts if isinstance(part, Excerpt))
 
 
+def has_pictures(messages: Messages) -> bool:
+    return any(part.picture for part in excerpts(messages))
+
+
 def merged(spans: Iterable[Extent], text: str) -> list[Extent]:
     """In order, and as one where they overlap or only blanks lie between them."""
     found: list[Extent] = []

@@ -10,7 +10,7 @@ from dataclasses import replace
 from weakref import WeakKeyDictionary
 
 from draftcast.documents.document import Document
-from draftcast.documents.excerpt import Excerpt, excerpts
+from draftcast.documents.excerpt import Excerpt, has_pictures
 from draftcast.engines.protocol import Answering, Engine, Prefill, Request, Salt
 from draftcast.errors import EngineError, InputError
 from draftcast.messages import Message, Part, Text
@@ -38,17 +38,13 @@ async def sees(engine: Engine, salt: Salt) -> bool:
 
 async def fitted_to(engine: Engine, request: Request) -> Request:
     """A projector that cannot see has the draft to go by."""
-    if not has_pictures(request) or await sees(engine, request.salt):
+    if not has_pictures(request.messages) or await sees(engine, request.salt):
         return request
     messages = (
         replace(m, parts=tuple(p for p in m.parts if not (isinstance(p, Excerpt) and p.picture)))
         for m in request.messages
     )
     return replace(request, messages=tuple(messages))
-
-
-def has_pictures(request: Request) -> bool:
-    return any(part.picture for part in excerpts(request.messages))
 
 
 async def _prompt_tokens(engine: Engine, parts: tuple[Part, ...], salt: Salt) -> int:

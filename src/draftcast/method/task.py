@@ -7,7 +7,7 @@ from typing import Any
 from draftcast.constraints import Constraint
 from draftcast.constraints.quoting import held_to
 from draftcast.constraints.scanner import Path
-from draftcast.documents.excerpt import excerpts, is_passages
+from draftcast.documents.excerpt import excerpts, has_pictures, is_passages
 from draftcast.messages import Messages
 from draftcast.method.draft import Draft
 from draftcast.method.drafted_value import stated
@@ -33,7 +33,7 @@ class Task:
 
     @cached_property
     def has_pictures(self) -> bool:
-        return any(part.picture for part in excerpts(self.conversation))
+        return has_pictures(self.conversation)
 
     @cached_property
     def has_passages(self) -> bool:

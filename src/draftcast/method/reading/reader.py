@@ -146,10 +146,9 @@ def labelled(messages: Messages, files: int) -> Messages:
     """Of several files, each is named, so that the request can speak of them."""
 
     def parts(part: Part) -> list[Part]:
-        is_named = files > 1 and isinstance(part, Excerpt)
-        return (
-            [Text(f"File {part.name}:"), part] if is_named and isinstance(part, Excerpt) else [part]
-        )
+        if files > 1 and isinstance(part, Excerpt):
+            return [Text(f"File {part.name}:"), part]
+        return [part]
 
     return tuple(replace(m, parts=tuple(q for p in m.parts for q in parts(p))) for m in messages)
 
