@@ -74,12 +74,12 @@ def test_each_engine_gets_its_own_fields(owner, output_type, fields):
 
 
 def test_a_hosted_api_gets_an_object_and_only_standard_fields():
-    result, (body,) = generate(lambda _: chunks('{"value": "a\\"b"}'), Choice('a"b', "c"))
+    result, (body,) = generate(lambda _: chunks('{"answer": "a\\"b"}'), Choice('a"b', "c"))
     assert (result.value, result.text, result.tax) == ('a"b', 'a"b', None)
     described = body["response_format"]["json_schema"]
     assert described["strict"]
-    assert body["messages"][-1]["content"].endswith('{"value": ...}')
-    assert described["schema"]["required"] == ["value"]
+    assert body["messages"][-1]["content"].endswith('{"answer": ...}')
+    assert described["schema"]["required"] == ["answer"]
     standard = (
         "model messages stream stream_options max_tokens temperature logprobs response_format"
         " top_logprobs"

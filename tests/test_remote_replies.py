@@ -134,13 +134,13 @@ def test_two_fences_are_no_answer():
 @pytest.mark.parametrize(
     ("text", "output_type", "output"),
     [
-        ('```json\n{"value": "e"}\n```', Choice("e", "f"), "e"),
-        ('{"value": "\\u00e9"}', Choice("é", "f"), "é"),
-        ('{"value": ""}', Choice("", "f"), ""),
-        ('{"why": "x", "value": [7], "sure": true}', list[int], "[7]"),
+        ('```json\n{"answer": "e"}\n```', Choice("e", "f"), "e"),
+        ('{"answer": "\\u00e9"}', Choice("é", "f"), "é"),
+        ('{"answer": ""}', Choice("", "f"), ""),
+        ('{"why": "x", "answer": [7], "sure": true}', list[int], "[7]"),
         ('"f"', Choice("e", "f"), "f"),
         ("f\n", Choice("e", "f"), "f"),
-        ('{"value": [0.12345678901234567890123]}', list[float], "[0.12345678901234567890123]"),
+        ('{"answer": [0.12345678901234567890123]}', list[float], "[0.12345678901234567890123]"),
     ],
 )
 def test_a_wrapped_value_comes_out_as_it_was_written(text, output_type, output):
@@ -149,7 +149,7 @@ def test_a_wrapped_value_comes_out_as_it_was_written(text, output_type, output):
 
 
 @pytest.mark.parametrize(
-    "text", ['{"other": {"value": 7}}', '{"a": {"value": 7}, "value": "x"}', '{"value": 7']
+    "text", ['{"other": {"answer": 7}}', '{"a": {"answer": 7}, "answer": "x"}', '{"answer": 7']
 )
 def test_only_the_roots_value_is_unwrapped(text):
     with pytest.raises(OutputError):
@@ -255,7 +255,7 @@ def test_one_bad_row_does_not_stop_a_batch_on_a_model_that_must_reason(tmp_path,
     def respond(body):
         prompt = body["messages"][-1]["content"]
         if "Say yes." in json.dumps(body):
-            return reasoner(needs, lambda _: chunks('{"value": "yes"}'))(body)
+            return reasoner(needs, lambda _: chunks('{"answer": "yes"}'))(body)
         return chunks(finish={"1": "abort", "2": "content_filter"}.get(prompt, "stop"))
 
     (tmp_path / "in.jsonl").write_text("".join(f'{{"prompt": "{n}"}}\n' for n in (1, 2, 3)))

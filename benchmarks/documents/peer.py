@@ -11,7 +11,7 @@ from functools import partial
 
 import dateparser
 import langextract as lx
-from langextract.factory import ModelConfig
+from langextract.factory import ModelConfig, create_model
 from langextract.prompt_validation import PromptValidationLevel
 
 from benchmarks.documents.clock import cpu_seconds
@@ -50,13 +50,16 @@ def answers(args, asked):
     ):
         settings = {"api_key": "-", "base_url": str(client.base_url), "temperature": 0}
         settings |= {"max_output_tokens": 400}  # A loop would otherwise count as its time.
-        config = ModelConfig(model_id="-", provider="openai", provider_kwargs=settings)
+        model = create_model(ModelConfig("-", "openai", settings), EXAMPLES, True)
+        # On a CPU, ten chunks outlast its client's patience, and retries would count as its time.
+        model._client = model._client.with_options(timeout=None)
         for at, (row, ((_, document), schema, expected)) in enumerate(asked):
             extract = partial(
                 lx.extract,
                 prompt_description=_description(schema),
                 examples=EXAMPLES,
-                config=config,
+                model=model,
+                use_schema_constraints=False,  # The model has them already.
                 prompt_validation_level=PromptValidationLevel.OFF,  # It fails on an empty example.
             )
             if not at:  # Its description and examples are cached before the clock starts.

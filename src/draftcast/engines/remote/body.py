@@ -157,7 +157,7 @@ def _mask(written: Written, host: Host, form: Format) -> str:
         written.offer("json_object", {"response_format": {"type": "json_object"}})
         is_masked = False
     told = "" if is_masked else f"\n\nWrite only JSON that fits this schema: {encode(form.schema)}"
-    return told + '\n\nPut it inside JSON of this form: {"value": ...}' * form.is_wrapped
+    return told + '\n\nPut it inside JSON of this form: {"answer": ...}' * form.is_wrapped
 
 
 def _messages(written: Written, host: Host, request: Request, instruction: str) -> None:

@@ -20,14 +20,14 @@ Body = dict[str, Any]
 _THOUGHT = re.compile(rb"\s*<think>.*?</think>", re.DOTALL)
 # No line of JSON starts with a backtick, so this is never inside a value.
 _FENCED = re.compile(rb"^ *```\w*\r?\n(.*?)\n *```", re.DOTALL | re.MULTILINE)
-_VALUE_KEY = re.compile(rb'"value"\s*:\s*')
+_ANSWER_KEY = re.compile(rb'"answer"\s*:\s*')
 
 
 @dataclass(frozen=True)
 class Format:
     fields: Body
     schema: Schema | None = None  # None if the reply is bare text.
-    is_wrapped: bool = False  # Whether the output comes as the `value` of an object.
+    is_wrapped: bool = False  # Whether the output comes as the `answer` of an object.
     is_quoted: bool = False  # Whether a choice comes as a JSON string.
 
 
@@ -39,7 +39,8 @@ def for_api(constraint: Constraint[Any]) -> Format | None:
         return None
     is_object = len(root.options) == 1 and isinstance(root.options[0], Object)
     if not is_object:  # Hosted APIs take no other root.
-        root = Value("#", options=[Object({"value": root}, ["value"])])
+        # Under a key such as `value`, a small model chooses afresh and forgets its draft.
+        root = Value("#", options=[Object({"answer": root}, ["answer"])])
     schema = to_schema(root)
     fields = _response_format(schema, is_strict(schema))
     return Format(fields, schema, not is_object, constraint.kind == "choice")
@@ -103,11 +104,11 @@ def find_output(reply: bytes, form: Format) -> tuple[bytes, int | None]:
     start, end = fences[0].span(1) if len(fences) == 1 else (start, len(reply))
     output = reply[start:end].strip()
     with suppress(ValueError, LookupError, TypeError, RecursionError):
-        if key := form.is_wrapped and _VALUE_KEY.search(output):
+        if key := form.is_wrapped and _ANSWER_KEY.search(output):
             start, rest = reply.index(output, start) + key.end(), output[key.end() :].decode()
             # The model's own spelling is kept, as a float would round a long number.
             value, length = json.JSONDecoder().raw_decode(rest)
-            is_root = json.loads(output)["value"] == value
+            is_root = json.loads(output)["answer"] == value
             output = rest[:length].encode() if is_root else output
         if form.is_quoted and output.startswith(b'"'):
             output = json.loads(output).encode(errors="replace")
