@@ -25,8 +25,8 @@ from draftcast.generator import DEFAULT_CONCURRENCY, Generator
 from draftcast.loader import DEFAULT_MODEL
 
 _TASKS = (
-    "gsm8k, gsm8k-steps, math500, math500-steps, gsm-symbolic, folio, bfcl, bfcl-multiple, "
-    "bfcl-parallel, bfcl-irrelevance or own."
+    "gsm8k, gsm8k-steps, math500, math500-steps, gsm-symbolic, gsm-symbolic-examples, folio, "
+    "spider, bfcl, bfcl-multiple, bfcl-parallel, bfcl-irrelevance or own."
 )
 _METHODS = (
     "Any of prompted, few-shot, constrained, dccd, draft, auto, mass@K, vote@K and constrained@K."

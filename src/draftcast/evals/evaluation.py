@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from draftcast.evals.methods import Contender
 from draftcast.evals.problem import Problem
 from draftcast.evals.replay import replaying, run_name
 from draftcast.evals.report import write_report
-from draftcast.evals.setup import settle_setup
+from draftcast.evals.setup import as_begun, settle_setup
 from draftcast.evals.store import Store, open_store
 from draftcast.evals.summary import group, summarise
 from draftcast.generator import Generator
@@ -48,6 +48,7 @@ def evaluate(
     for row in asked.rows:
         compile_constraint(asked.problems[row].output_type)
     with open_store(folder) as store, ExitStack() as stack:
+        asked = replace(asked, problems=as_begun(store, asked.problems))
         options = settle_setup(store, asked.task, asked.problems, asked.options)
         if not asked.system or missing(store, asked.system, asked.rows, asked.methods):
             system = _replaying(stack.enter_context(load()), store, stack)

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import operator
 import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
@@ -162,11 +163,10 @@ def _turns(shots: list[Problem], problem: Problem, prompts: Prompts) -> list[dic
     for shown in (*shots, problem):
         instruction = fill(after_input(prompts.constrained), compile_constraint(shown.output_type))
         messages = with_instruction(in_writing(shown.prompt), instruction)
-        turns += [
-            {"role": m.role, "content": as_text(m)}
-            for m in messages
-            if m.role != "system" or not turns
-        ]
+        own = [{"role": m.role, "content": as_text(m)} for m in messages]
+        # What all rows begin with, such as a task's own examples, is shown once.
+        shared = sum(itertools.takewhile(bool, map(operator.eq, turns, own[:-1])))
+        turns += [turn for turn in own[shared:] if turn["role"] != "system" or not turns]
         turns += [] if shown is problem else [{"role": "assistant", "content": str(shown.gold)}]
     if isinstance(constraint := compile_constraint(problem.output_type), Toolset):
         turns.insert(0, {"role": "system", "content": fill(prompts.tools, constraint)})

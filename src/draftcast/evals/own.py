@@ -45,7 +45,7 @@ def problem(row: Row, default: object) -> Problem:
         return Verdict(all(fields.values()), fields)
 
     gold = json.dumps(expected, ensure_ascii=False) if constraint.is_json else expected
-    return Problem(row.prompt(), output_type, judge, gold, id=row.id)
+    return Problem(row.prompt(), output_type, judge, gold, id=row.id, label=gold)
 
 
 def _fields(value: Any, path: tuple[str, ...]) -> dict[str, Hashable]:

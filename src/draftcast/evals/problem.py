@@ -7,6 +7,7 @@ from typing import Any
 
 from draftcast.conversation import Prompt
 from draftcast.errors import InputError
+from draftcast.prompts import Prompts
 from draftcast.rows import Row
 
 
@@ -27,6 +28,9 @@ class Problem:
     answer_field: str = ""  # Confidence is read at and below this JSON Pointer.
     group: str | None = None  # Problems of one group give each other's answers away.
     id: Any = None  # The user's own. Without one, a row goes by its number, from 1.
+    label: str | None = None  # The right class, where always giving one class would score.
+    prompts: Prompts = field(default_factory=Prompts)  # Unless the user gives others.
+    earlier: "Problem | None" = None  # As a release put it, for the runs that began with that.
 
 
 def read_problems(

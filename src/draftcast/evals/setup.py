@@ -17,6 +17,13 @@ from draftcast.prompts import Prompts
 FORMAT_VERSION = 2
 
 
+def as_begun(store: Store, problems: Sequence[Problem]) -> Sequence[Problem]:
+    """A run keeps the form that its task had, so that its records stay comparable."""
+    earlier = [problem.earlier for problem in problems if problem.earlier]
+    is_older = earlier and (store.read_setup() or {}).get("data") == _digest(earlier)
+    return earlier if is_older else problems
+
+
 def settle_setup(store: Store, task: str, problems: Sequence[Problem], options: Options) -> Options:
     """Refuse to mix set-ups. A run keeps the prompts that it began with, whatever ours now are."""
     compared = {
@@ -26,7 +33,8 @@ def settle_setup(store: Store, task: str, problems: Sequence[Problem], options: 
     }
     setup: dict[str, Any] = {"version": FORMAT_VERSION, "task": task, "data": _digest(problems)}
     setup |= {name: value for name, value in options.items() if name in compared}
-    setup["prompts"] = asdict(options["prompts"])
+    is_default = options["prompts"] == Prompts()
+    setup["prompts"] = asdict(problems[0].prompts if is_default else options["prompts"])
     examples = [(e.value, *(m.text for m in e.messages)) for e in options["examples"]]
     setup["examples"] = (
         hashlib.sha256(json.dumps(examples).encode()).hexdigest() if examples else None
@@ -34,7 +42,7 @@ def settle_setup(store: Store, task: str, problems: Sequence[Problem], options: 
     if (stored := store.read_setup()) is not None:
         if stored.get("version") == 1 and _judged_alike(store, problems):
             stored |= {"version": FORMAT_VERSION, "data": setup["data"]}
-        if options["prompts"] == Prompts():
+        if is_default:
             setup["prompts"] |= stored.get("prompts", {})
         known = (
             compared | {"examples": None} | stored

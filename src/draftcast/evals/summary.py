@@ -1,6 +1,6 @@
 """From per-row records to figures."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from statistics import fmean, median
 from typing import Any, NamedTuple
@@ -37,8 +37,10 @@ def summarise(task: str, series: Series, problems: Sequence[Problem]) -> dict[st
     golds = [
         (problems[row], gold_value(problems[row])) for row in rows if problems[row].gold is not None
     ]
+    labels = Counter(problems[row].label for row in rows)
     return {
         "task": task,
+        "constant": None if None in labels else max(labels.values(), default=None),
         "gold": {
             "rows": len(golds),
             "right": sum(

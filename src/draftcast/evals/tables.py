@@ -18,11 +18,13 @@ def label(summary: dict[str, Any], system: str, method: str) -> str:
 def tables(summary: dict[str, Any]) -> list[Table]:
     methods = [(label(summary, m["system"], m["method"]), m) for m in summary["methods"]]
     gold, wrong = summary["gold"], summary.get("wrong", [])
+    best = summary.get("constant") or 0
+    constant = f" The best constant answer gets {best} right." * (best > 1)
     fields = sorted({name for _, m in methods for name in m["fields"]})
     found = [
         Table(
             f"{summary['task']}: strict accuracy. "
-            f"The reference answers score {gold['right']}/{gold['rows']}.",
+            f"The reference answers score {gold['right']}/{gold['rows']}.{constant}",
             [
                 "Method",
                 "Right",

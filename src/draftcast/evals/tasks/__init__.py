@@ -10,14 +10,14 @@ from draftcast.errors import InputError
 from draftcast.evals.download import download, github
 from draftcast.evals.own import OWN, own_problems
 from draftcast.evals.problem import Problem, read_problems
-from draftcast.evals.tasks import arithmetic, functions, logic, symbolic
+from draftcast.evals.tasks import arithmetic, functions, logic, queries, symbolic
 from draftcast.rows import Row, read_rows
 
 
 @dataclass(frozen=True)
 class Benchmark:
     problem: Callable[[dict[str, Any]], Problem]
-    fetch: Callable[[], Path]
+    fetch: Callable[[], Path] | None
     answers: Callable[[Path], dict[str, dict[str, Any]]] = lambda _: {}  # By row id, if kept apart.
 
 
@@ -41,6 +41,8 @@ TASKS = {
         partial(arithmetic.math500, steps=True), partial(download, _MATH500)
     ),
     "gsm-symbolic": Benchmark(symbolic.problem, symbolic.fetch),
+    "gsm-symbolic-examples": Benchmark(symbolic.problem_with_examples, symbolic.fetch),
+    "spider": Benchmark(queries.problem, None),
     "folio": Benchmark(logic.problem, partial(download, _FOLIO)),
     "bfcl": Benchmark(
         functions.problem, partial(functions.fetch, "simple_python"), functions.read_answers
@@ -77,12 +79,14 @@ def load_problems(
         raise InputError(
             f"--file, --prompt, --sheet and --encoding are for the task {OWN}, not {task}."
         )
-    path = data or TASKS[task].fetch()
+    if not (path := data or (fetch() if (fetch := TASKS[task].fetch) else None)):
+        raise InputError(f"{task} is not downloaded. Give your copy with --data.")
     if task == OWN:
         return own_problems(path, output_type, prompt, sheet, encoding, files)
     answers = TASKS[task].answers(path)
 
     def problem(row: Row) -> Problem:
-        return TASKS[task].problem(row.fields() | answers.get(str(row.id), {}))
+        beside = answers.get(str(row.id), {}) | {"data_folder": path.parent}
+        return TASKS[task].problem(row.fields() | beside)
 
     return read_problems(read_rows(path), problem, path, task)

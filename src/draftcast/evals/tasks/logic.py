@@ -1,17 +1,53 @@
 """FOLIO: the model formalises a story, and Z3 says whether the conclusion follows."""
 
+# ruff: noqa: RUF001
+import json
 import re
 import unicodedata
-from functools import cache
+from collections.abc import Sequence
 from typing import Any
-
-import z3
-from lark import Lark, LarkError, Token, Tree
 
 from draftcast.constraints import Grammar
 from draftcast.evals.problem import Problem, Verdict
+from draftcast.evals.tasks.prover import FORMULA, decide
+from draftcast.prompts import Prompts
 
-_PROMPT = """Translate the premises and the conclusion into first-order logic, one formula a line.
+_INSTRUCTION = (
+    "Translate each sentence into first-order logic. Do not say whether the conclusion follows. "
+    "First list the predicates. Use as few as you can, and the same one wherever sentences speak "
+    "of the same thing, in the conclusion too."
+)
+# The last sentence of each is its conclusion.
+_EXAMPLES = (
+    {
+        "All boats in the harbour have an engine.": "∀x (InHarbour(x) → HasEngine(x))",
+        "Every boat is either in the harbour or at sea.": "∀x (InHarbour(x) ⊕ AtSea(x))",
+        "No boat with an engine is silent.": "∀x (HasEngine(x) → ¬Silent(x))",
+        "Some boats at sea are wooden.": "∃x (AtSea(x) ∧ Wooden(x))",
+        "The Gull is silent or wooden.": "Silent(gull) ∨ Wooden(gull)",
+        "If the Gull is not silent, then it is neither wooden nor at sea.": (
+            "¬Silent(gull) → ¬Wooden(gull) ∧ ¬AtSea(gull)"
+        ),
+        "The Gull is not both in the harbour and wooden.": "¬(InHarbour(gull) ∧ Wooden(gull))",
+    },
+    {
+        "Ida Berg is a sculptor who was born in Turku.": (
+            "Sculptor(idaBerg) ∧ BornIn(idaBerg, turku)"
+        ),
+        "Sculptors are artists.": "∀x (Sculptor(x) → Artist(x))",
+        "Turku is in Finland.": "In(turku, finland)",
+        "Anyone born in a place in Finland is Finnish.": (
+            "∀x ∀y (BornIn(x, y) ∧ In(y, finland) → Finnish(x))"
+        ),
+        "No artist is Finnish.": "∀x (Artist(x) → ¬Finnish(x))",
+    },
+)
+# The examples show the format, and the draft is the translation itself.
+_PROMPTS = Prompts(draft="", constrained="", project="Now write it again, just as in the examples.")
+_BESIDE = " ::: "
+_STEM = 4  # Letters.
+_FIRST_PROMPT = """Translate the premises and the conclusion into first-order logic, one formula \
+a line.
 
 Example: "All cats purr. Tom is a cat or a dog, but not both. Some dog does not like Tom." with \
 the conclusion "Tom purrs." is
@@ -24,36 +60,76 @@ Purrs(tom)
 
 Now these premises:
 """
-# Read by both llguidance, for the mask, and Lark, for the judge. Loosest binding first.
-_GRAMMAR = """start: "Premises:\\n" (iff "\\n")+ "Conclusion:\\n" iff
-iff: implies (" ↔ " implies)*
-implies: xor (" → " xor)*
-xor: either (" ⊕ " either)*
-either: both (" ∨ " both)*
-both: unary (" ∧ " unary)*
-unary: negation | quantified | atom | "(" iff ")"
-negation: "¬" unary
-quantified: QUANTIFIER NAME " " unary
-atom: NAME "(" NAME (", " NAME)* ")"
-QUANTIFIER: "∀" | "∃"
-NAME: /[A-Za-z0-9_]{1,48}/
-"""  # noqa: RUF001
-_TIMEOUT_MS = 5000
 
 
 def problem(row: dict[str, Any]) -> Problem:
-    premises = _lines(row["premises"])
+    sentences = [*_lines(row["premises"]), " ".join(row["conclusion"].split())]
     label = "Uncertain" if row["label"] == "Unknown" else row["label"]
-    gold = None
+    golds = []
     if row.get("conclusion-FOL"):
-        formulas = "\n".join(map(_tidy, _lines(row["premises-FOL"])))
-        gold = f"Premises:\n{formulas}\nConclusion:\n{_tidy(row['conclusion-FOL'])}"
-    story = "\n".join(premises)
+        golds = [_tidy(gold) for gold in (*_lines(row["premises-FOL"]), row["conclusion-FOL"])]
+    turns = [("system", _INSTRUCTION)]
+    for example in _EXAMPLES:
+        turns += [
+            ("user", _story([*example])),
+            ("assistant", _solved([*example], [*example.values()])),
+        ]
+    turns.append(("user", _story(sentences)))
+
+    def judge(text: str) -> Verdict:
+        formulas = [line.rpartition(_BESIDE)[2] for line in text.split("\n") if _BESIDE in line]
+        return Verdict(_translates(formulas, sentences) and decide(formulas) == label)
+
     return Problem(
-        f"{_PROMPT}{story}\n\nConclusion: {row['conclusion'].strip()}",
-        Grammar(_GRAMMAR),
-        lambda text: Verdict(decide(text) == label),
-        gold,
+        [{"role": role, "content": text} for role, text in turns],
+        _grammar(sentences),
+        judge,
+        _solved(sentences, golds) if len(golds) == len(sentences) else None,
+        group="\n".join(sentences[:-1]),
+        label=label,
+        prompts=_PROMPTS,
+        earlier=_as_first_released(row, golds, label),
+    )
+
+
+def _story(lines: Sequence[str]) -> str:
+    return "\n".join(["Premises:", *lines[:-1], "Conclusion:", lines[-1]])
+
+
+def _solved(sentences: Sequence[str], formulas: Sequence[str]) -> str:
+    atoms = re.findall(r"(\w+)\(([\w, ]*)\)", " ".join(formulas))
+    declared = (f"{name}({', '.join('xyzuvw'[: terms.count(',') + 1])})" for name, terms in atoms)
+    lines = [a + _BESIDE + b for a, b in zip(sentences, formulas, strict=True)]
+    return f"Predicates: {', '.join(dict.fromkeys(declared))}\n{_story(lines)}"
+
+
+def _grammar(sentences: Sequence[str]) -> Grammar:
+    """It holds the row's own sentences, so each gets just one formula."""
+    leads = f"\n{_story([sentence + _BESIDE + chr(0) for sentence in sentences])}".split("\0")[:-1]
+    lines = " ".join(f"{json.dumps(lead, ensure_ascii=False)} iff" for lead in leads)
+    return Grammar(f'start: "Predicates: " atom (", " atom){{0,39}} {lines}\n{FORMULA}')
+
+
+def _translates(formulas: Sequence[str], sentences: Sequence[str]) -> bool:
+    """Formulas that were copied from an example can prove the right label by chance.
+
+    So most of them must name something of their own sentence.
+    """
+
+    def stems(text: str) -> set[str]:
+        return {word[:_STEM].casefold() for word in re.findall(r"[A-Z]{2,}|[A-Z]?[a-z]{2,}", text)}
+
+    named = [bool(stems(a) & stems(b)) for a, b in zip(formulas, sentences, strict=False)]
+    return len(formulas) == len(sentences) and 2 * sum(named) > len(named)
+
+
+def _as_first_released(row: dict[str, Any], golds: list[str], label: str) -> Problem:
+    story = "\n".join(_lines(row["premises"]))
+    return Problem(
+        f"{_FIRST_PROMPT}{story}\n\nConclusion: {row['conclusion'].strip()}",
+        Grammar(f'start: "Premises:\\n" (iff "\\n")+ "Conclusion:\\n" iff\n{FORMULA}'),
+        lambda text: Verdict(decide([x for x in text.split("\n") if x[-1:] != ":"]) == label),
+        _story(golds) if golds else None,
         group=story,
     )
 
@@ -71,52 +147,5 @@ def _tidy(formula: str) -> str:
     """A gold formula in the grammar's spacing and alphabet."""
     formula = unicodedata.normalize("NFD", formula.replace("⟷", "↔"))
     formula = re.sub(r"([∀∃])\s*([a-z])\s*", r"\1\2@", formula)
-    formula = re.sub(r"[^A-Za-z0-9_(),@∀∃¬∧∨⊕→↔]", "", formula)  # noqa: RUF001
-    return re.sub(r"([∧∨⊕→↔])", r" \1 ", formula).replace(",", ", ").replace("@", " ")  # noqa: RUF001
-
-
-@cache
-def _parser() -> Lark:
-    return Lark(_GRAMMAR, parser="lalr", start="iff")
-
-
-def decide(text: str) -> str | None:
-    """True, False or Uncertain; None if the premises contradict each other or Z3 gives up."""
-    thing = z3.DeclareSort("Thing")
-
-    def build(node: Tree[Token] | Token) -> Any:
-        if isinstance(node, Token):
-            return z3.Const(str(node), thing)
-        if node.data == "atom":
-            name, *arguments = node.children
-            predicate = z3.Function(str(name), *[thing] * len(arguments), z3.BoolSort())
-            return predicate(*map(build, arguments))
-        if node.data == "quantified":
-            sign, variable, body = node.children
-            return (z3.ForAll if sign == "∀" else z3.Exists)([build(variable)], build(body))
-        *others, formula = map(build, node.children)
-        joins = {
-            "iff": lambda a, b: a == b,
-            "implies": z3.Implies,
-            "xor": z3.Xor,
-            "either": z3.Or,
-            "both": z3.And,
-        }
-        for other in reversed(others):
-            formula = joins[node.data](other, formula)
-        return z3.Not(formula) if node.data == "negation" else formula
-
-    try:
-        formulas = [line for line in text.split("\n") if not line.endswith(":")]
-        *premises, conclusion = (build(_parser().parse(formula)) for formula in formulas)
-    except (LarkError, RecursionError):
-        return None
-
-    def can_hold(claim: Any) -> str:
-        solver = z3.Solver()
-        solver.set(timeout=_TIMEOUT_MS)
-        solver.add(*premises, claim)
-        return str(solver.check())
-
-    labels = {("sat", "unsat"): "True", ("unsat", "sat"): "False", ("sat", "sat"): "Uncertain"}
-    return labels.get((can_hold(conclusion), can_hold(z3.Not(conclusion))))
+    formula = re.sub(r"[^A-Za-z0-9_(),@∀∃¬∧∨⊕→↔]", "", formula)
+    return re.sub(r"([∧∨⊕→↔])", r" \1 ", formula).replace(",", ", ").replace("@", " ")

@@ -6,6 +6,7 @@ import operator
 import re
 import tarfile
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ import z3
 from draftcast.constraints import Grammar
 from draftcast.evals.download import download
 from draftcast.evals.problem import Problem, Verdict
+from draftcast.prompts import INPUT, Prompts
 
 _ARCHIVE = "https://codeload.github.com/uiuc-focal-lab/CRANE/tar.gz/616379ce33ac6245933c16e6264b41f7d5800183"
 _PROMPT = (
@@ -22,7 +24,7 @@ _PROMPT = (
 )
 _GRAMMAR = """start: term (OPERATOR term)*
 term: VARIABLE | NUMBER | "(" start ")" | "int(" start ")"
-OPERATOR: " "? ("+" | "-" | "*" | "//" | "/") " "?
+OPERATOR: " "? ("+" | "-" | "*" | "//" | "/" | "%") " "?
 NUMBER: /(0|[1-9][0-9]{0,8})(\\.[0-9]{1,4})?/
 VARIABLE: """
 _OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
@@ -31,7 +33,39 @@ _OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
     ast.Mult: operator.mul,
     ast.Div: operator.truediv,
     ast.FloorDiv: lambda a, b: z3.ToReal(z3.ToInt(a / b)),
+    ast.Mod: lambda a, b: a - b * z3.ToReal(z3.ToInt(a / b)),
 }
+# A question, its working and its answer.
+_EXAMPLES = (
+    (
+        "{name} buys {n} {thing}s at {cur}{price} each, and pays with {cur}{note}. How much "
+        "change does she get?",
+        "They cost n * price. The change is note - n * price.",
+        "note - n * price",
+    ),
+    (
+        "A club has {total} members. {frac} of them play {sport}, and {p}% of the others swim. "
+        "How many swim?",
+        "total * frac play. The others are total * (1 - frac). Of those, total * (1 - frac) * "
+        "p / 100 swim. A count that comes from a fraction goes in int().",
+        "int(total * (1 - frac) * p / 100)",
+    ),
+    (
+        "{name1} picks {k} {fruit}s a day. {name2} picks {mult} as many, but {m} of his rot each "
+        "day. How many boxes of {size} do they fill in {w} weeks?",
+        "The first gets k a day, and the second k * mult - m. Together that is k + k * mult - m "
+        "a day. There are 7 * w days, so they get (k + k * mult - m) * 7 * w. Only full boxes "
+        "count, so we divide with //.",
+        "(k + k * mult - m) * 7 * w // size",
+    ),
+)
+# Each stage sees the examples as it should write them.
+_WITH_EXAMPLES = Prompts(
+    draft="\n\n".join(f"Question: {q}\nWorking: {w}\nAnswer: {a}" for q, w, a in _EXAMPLES)
+    + f"{INPUT}Give the working and the answer, as in the examples.",
+    constrained="\n\n".join(f"Question: {q}\nAnswer: {a}" for q, _, a in _EXAMPLES)
+    + f"{INPUT}Reply with only the expression.",
+)
 _TIMEOUT_MS = 5000
 
 
@@ -49,13 +83,19 @@ def fetch() -> Path:
 def problem(row: dict[str, Any]) -> Problem:
     types = {name: kind for name, kind in row["variable_types"].items() if kind != "str"}
     gold = row["answer_parsed"]
-    return Problem(
+    grammar = _GRAMMAR + " | ".join(map(json.dumps, types or row["variable_types"]))
+    made = Problem(
         _PROMPT.replace("{question}", row["question_parsed"]),
-        Grammar(_GRAMMAR + " | ".join(map(json.dumps, types or row["variable_types"]))),
+        Grammar(grammar),
         lambda text: Verdict(equivalent(text, gold, types)),
         # Gold expressions are spaced irregularly; the grammar is not.
         re.sub(r"(//|[-+*/])", r" \1 ", gold.replace(" ", "")),
     )
+    return replace(made, earlier=replace(made, output_type=Grammar(grammar.replace(' | "%"', ""))))
+
+
+def problem_with_examples(row: dict[str, Any]) -> Problem:
+    return replace(problem(row), prompts=_WITH_EXAMPLES, earlier=None)
 
 
 def equivalent(first: str, second: str, types: dict[str, str]) -> bool:
@@ -76,7 +116,7 @@ def equivalent(first: str, second: str, types: dict[str, str]) -> bool:
                 return z3.ToReal(z3.If(inner >= 0, z3.ToInt(inner), -z3.ToInt(-inner)))
             case ast.BinOp(left, sign, right) if type(sign) in _OPERATORS:
                 divisor = term(right)
-                if isinstance(sign, ast.Div | ast.FloorDiv):
+                if isinstance(sign, ast.Div | ast.FloorDiv | ast.Mod):
                     solver.add(divisor != 0)
                 return _OPERATORS[type(sign)](term(left), divisor)
         raise SyntaxError
