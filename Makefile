@@ -30,6 +30,8 @@ INSTALL = CMAKE_ARGS="$(LLAMA_FLAGS) $(CMAKE_ARGS)" $(PIP) install --quiet --edi
 
 SERVERS ?= llama-server ollama vllm
 OUT ?= bench.json
+NATIVE_SERVER := .servers/native/bin/llama-server
+LLAMA_SERVER ?= $(NATIVE_SERVER)
 
 .PHONY: demo install test test-servers test-clients lint bench .venv.new $(CLIENTS).new
 
@@ -48,9 +50,11 @@ test-servers: .venv/.dev
 test-clients: install $(CLIENTS)/.installed
 	$(call programs,$(CLIENTS))/pytest --confcutdir tests/clients tests/clients --model "$(MODEL)"
 
-bench: .venv/.dev
-	$(PIP) install --quiet -r benchmarks/requirements.txt
-	$(BIN)/python -m benchmarks.speed $(OUT) $(BENCH_ARGS)
+bench: .venv/.dev $(LLAMA_SERVER)
+	$(BIN)/python -m benchmarks.speed $(OUT) --llama-server $(LLAMA_SERVER) $(BENCH_ARGS)
+
+$(NATIVE_SERVER): | .venv/.dev
+	tools/build-llama-server.sh
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -11,10 +11,11 @@ from unittest.mock import patch
 
 import llama_cpp
 
-from benchmarks.timing import MODEL
 from draftcast.engines.embedded.llamacpp import runtime as llamacpp
 from draftcast.engines.embedded.models.resolve import resolve
 from draftcast.engines.embedded.runtime import Feed
+
+MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 
 LENGTH, SEQUENCES = 320, 16
 SPLIT = {"kv_unified": False, "n_seq_max": SEQUENCES}

@@ -1,248 +1,176 @@
-"""draftcast against the two-call recipe, interleaved, on GSM8K. Run it on an idle machine.
+"""draftcast against llama-server on real jobs, in turns. Run it on an idle machine.
 
-make bench OUT=FILE [BENCH_ARGS="--data GSM8K_FILE --rounds N --llama-server PROGRAM"]
+make bench OUT=FILE [BENCH_ARGS="--data FOLDER --only vote --scale 4"]
 """
 
 import argparse
 import json
-import multiprocessing
+import tempfile
 import time
 from collections import Counter
-from concurrent.futures import ProcessPoolExecutor
-from dataclasses import asdict
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from statistics import median
 
-import psutil
-
-from benchmarks import peer, server_peer
-from benchmarks.llama_server import serving
-from benchmarks.timing import MODEL, best_rates, fresh
-from draftcast import DraftText, OutputError, Usage
+from benchmarks.jobs import peer
+from benchmarks.jobs.catalogue import JOBS
+from benchmarks.llama_server import copy_slot, serving
+from benchmarks.timing import Timed
+from draftcast import Generator, OutputError, Usage
+from draftcast.engines.embedded.engine import EmbeddedEngine
 from draftcast.engines.embedded.llamacpp.runtime import physical_cores
 from draftcast.engines.embedded.models.resolve import resolve
 from draftcast.evals.tasks import load_problems
+from draftcast.loader import DEFAULT_MODEL
+from draftcast.seeds import DIVERSE_TEMPERATURE
 
-SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-BUDGET = 400
-OPTIONS = {"method": "dccd", "draft_tokens": BUDGET, "max_tokens": BUDGET, "seed": 0}
-PEERS = {
-    "fresh": "two_calls",
-    "follow-up": "follow_up",
-    "llama-server fresh": "server_two_calls",
-    "llama-server follow-up": "server_follow_up",
+SLOTS = 16
+WARM_UP = 120  # A row that is not timed.
+# Its own defaults guess 48 tokens from 12, which a CPU cannot afford.
+SPECULATION = "--spec-type ngram-simple --spec-ngram-simple-size-n 3 --spec-ngram-simple-size-m 3"
+
+
+@dataclass(frozen=True)
+class Work:
+    job: str
+    form: str  # The peer's.
+    first: int
+    rows: int  # In one turn.
+    pairs: int = 5
+    k: int = 1
+
+
+WORK = {
+    "extract_one": Work("restaurants8k", "reasoning", 80, 1, pairs=12),
+    "extract_one_plain": Work("restaurants8k", "plain", 92, 1, pairs=8),
+    "extract_rows": Work("restaurants8k", "reasoning", 0, 16),
+    "classify_rows": Work("banking77", "plain", 0, 16),
+    "reason_rows": Work("gsm8k", "reasoning", 0, 4),
+    "vote": Work("gsm8k", "reasoning", 20, 1, k=5),
 }
-LIBRARIES = ("outlines", "llama-cpp-python")
 
 
-def spread(values):
-    return {"median": median(values), "low": min(values), "high": max(values), "n": len(values)}
+class Ours:
+    def __init__(self, generator, runtime, rate):
+        self.generator, self.runtime, self.rate = generator, runtime, rate
+
+    def warm_up(self, problem, work):
+        """A row that needs no draft would leave the prompts of our questions unread."""
+        self.answer([problem], Work(work.job, work.form, 0, 1))
+        self.generator.generate("Ulla is 31. How old is she in 4 years?", int, draft_tokens=1)
+
+    def answer(self, problems, work):
+        seconds, tokens = self.runtime.seconds, self.runtime.tokens
+        prompts = [problem.prompt for problem in problems]
+        results = self.generator.batch(prompts, problems[0].output_type, k=work.k, seed=0)
+        usage = sum((result.usage or Usage() for result in results), Usage())
+        needed = usage.prompt_tokens - usage.cached_tokens + usage.draft_tokens
+        values = [None if isinstance(r, OutputError) else r.json_value for r in results]
+        return values, asdict(usage) | {
+            "limit_seconds": (needed + usage.output_tokens) / self.rate,
+            "forward_seconds": self.runtime.seconds - seconds,
+            "tokens_computed": self.runtime.tokens - tokens,
+        }
 
 
-def is_right(problem, text):
-    try:
-        return problem.judge(json.loads(text)).right
-    except (ValueError, KeyError):
-        return False
+class Theirs:
+    def __init__(self, client, problems):
+        self.client, self.heads = client, peer.heads_of(problems)
+
+    def warm_up(self, problem, work):
+        self._ask(problem, work, max_tokens=1, extra_body={"id_slot": 0})
+        copy_slot(self.client, 0, SLOTS)
+
+    def answer(self, problems, work):
+        options = {"n": work.k, "temperature": DIVERSE_TEMPERATURE, "seed": 0} if work.k > 1 else {}
+        with ThreadPoolExecutor(SLOTS) as pool:
+            replies = list(pool.map(lambda p: self._ask(p, work, **options), problems))
+        values = []
+        for problem, reply in zip(problems, replies, strict=True):
+            votes = (peer.value_of(choice.message, problem.output_type) for choice in reply.choices)
+            counts = Counter(json.dumps(vote) for vote in votes if vote is not None)
+            values.append(json.loads(max(counts, key=counts.get, default="null")))
+        return values, {"output_tokens": sum(reply.usage.completion_tokens for reply in replies)}
+
+    def _ask(self, problem, work, **options):
+        asked = {"model": "-", "temperature": 0, "max_tokens": peer.BUDGET, "timeout": 3600}
+        asked |= peer.request_for(problem, work.form, [], self.heads)
+        return self.client.chat.completions.create(**asked | options)
 
 
-class Bench:
-    def __init__(self, pool, server):
-        self.pool = pool
-        self.server = server  # The program, model and threads, if there is one.
-        self.rates = best_rates(MODEL)
-        self.library = {}  # The faster one for each schema.
-        self.pilots = []
-
-    def ours(self, problems, **options):
-        with fresh(MODEL) as (generator, runtime):
+def pairs(sides, problems, work, scale):
+    """Both sides answer the same new rows, and take turns to go first."""
+    for side in sides.values():
+        side.warm_up(problems[WARM_UP], work)
+    size = work.rows * (scale if work.rows > 1 else 1)
+    for at in range(work.pairs):
+        rows, pair = problems[work.first + at * size :][:size], {"rows": size}
+        for name in sorted(sides, reverse=bool(at % 2)):
             start = time.perf_counter()
-            results = generator.batch(
-                [p.prompt for p in problems], problems[0].output_type, **OPTIONS | options
+            values, counts = sides[name].answer(rows, work)
+            seconds = time.perf_counter() - start
+            right = sum(
+                v is not None and p.judge(v).right for p, v in zip(rows, values, strict=True)
             )
-            seconds = time.perf_counter() - start
-        usage = sum((result.usage for result in results), Usage())
-        # The least time possible: every token at the full pass's rate, but for a lone draft.
-        serial = usage.draft_tokens if len(problems) == 1 and "k" not in options else 0
-        tokens = (
-            usage.prompt_tokens - usage.cached_tokens + usage.draft_tokens + usage.output_tokens
-        )
-        return {
-            "seconds": seconds,
-            "limit_seconds": (tokens - serial) / self.rates["prefill"]
-            + serial / self.rates["decode"],
-            "outside_forward": 1 - runtime.seconds / seconds,
-            "right": sum(
-                not isinstance(r, OutputError) and is_right(p, r.text)
-                for p, r in zip(problems, results, strict=True)
-            ),
-            **asdict(usage),
-        }
-
-    def theirs(self, problem, seed=0, forms=("follow-up", "fresh")):
-        """The first call for a schema tries both libraries; later ones use the faster."""
-        schema = json.dumps(problem.output_type)
-        libraries = [self.library[schema]] if schema in self.library else LIBRARIES[::-1]
-        calls = [
-            (form, library) for form in forms for library in libraries[: 1 + (form == "fresh")]
-        ]
-        found = self.pool.submit(
-            peer.two_calls, problem.prompt, problem.output_type, BUDGET, seed, calls
-        ).result()
-        if schema not in self.library:
-            self.pilots.append({name: found["fresh", name]["seconds"] for name in LIBRARIES})
-            self.library[schema] = min(LIBRARIES, key=self.pilots[-1].get)
-        runs = {
-            form: found.get((form, self.library[schema])) or found[form, libraries[0]]
-            for form in forms
-        }
-        return {
-            form: run | {"right": int(is_right(problem, run["text"]))} for form, run in runs.items()
-        }
-
-    def served(self, work, count_right):
-        found = {}
-        for form in ("fresh", "follow-up") if self.server else ():
-            with serving(*self.server) as client:
-                run, texts = server_peer.two_calls(client, work, BUDGET, form)
-            found[f"llama-server {form}"] = run | {"right": count_right(texts)}
-        return found
-
-    def draft_share(self, problem):
-        with fresh(MODEL) as (generator, runtime):
-            start = time.perf_counter()
-            for event in generator.stream(problem.prompt, problem.output_type, **OPTIONS):
-                if isinstance(event, DraftText):
-                    drafted = time.perf_counter()
-            seconds = time.perf_counter() - start
-        return {
-            "share": (drafted - start) / seconds,
-            "seconds": seconds,
-            "outside_forward": 1 - runtime.seconds / seconds,
-        }
-
-    def restate(self, problem):
-        return {"ours": self.ours([problem]), **self.theirs(problem)}
-
-    def batch(self, problems):
-        """The peer takes rows in turn, so one pass of it stands between two of ours."""
-        before = self.ours(problems)
-        rows = [self.theirs(problem) for problem in problems]
-        theirs = {form: total([row[form] for row in rows]) for form in rows[0]}
-        theirs |= self.served(
-            [(problem, 0) for problem in problems],
-            lambda texts: sum(map(is_right, problems, texts)),
-        )
-        return [{"ours": ours, **theirs} for ours in (before, self.ours(problems))]
-
-    def vote(self, problem):
-        def count_right(texts):
-            ((winner, _),) = Counter("".join(text.split()) for text in texts).most_common(1)
-            return int(is_right(problem, winner))
-
-        found = {"ours": self.ours([problem], k=5)}
-        rounds = [self.theirs(problem, seed) for seed in range(5)]
-        for form in rounds[0]:
-            runs = [forms[form] for forms in rounds]
-            found[form] = total(runs) | {"right": count_right(run["text"] for run in runs)}
-        return found | self.served([(problem, seed) for seed in range(5)], count_right)
+            pair[name] = {"seconds": seconds, "right": right, **counts}
+        yield pair
 
 
-def total(runs):
-    return {name: sum(run[name] for run in runs) for name in runs[0] if name != "text"}
+def figures(runs):
+    def total(side, name):
+        return sum(run[side][name] for run in runs)
 
-
-def wide_vocabulary(problem):
-    """Sampled drafts and masked outputs in shared passes: the most Python for each pass."""
-    with fresh(MODEL, 150_000) as (generator, runtime):
-        options = {
-            "k": 4,
-            "select": "mass",
-            "draft_tokens": 48,
-            "max_tokens": 48,
-            "on_limit": "close",
-        }
-        start = time.perf_counter()
-        generator.batch([problem.prompt], problem.output_type, **OPTIONS | options)
-        return 1 - runtime.seconds / (time.perf_counter() - start)
-
-
-def scaling(problems):
-    """On the small model, where our own share of the time is largest."""
-    document = " ".join(problem.prompt for problem in problems)
-    work = {
-        "prompt x1": [document[:1200]],
-        "prompt x10": [document[:12_000]],
-        "requests x1": [problem.prompt[:60] for problem in problems[:8]],
-        "requests x10": [problem.prompt[:60] for problem in problems[:80]],
-    }
-    found = {}
-    for name, prompts in work.items():
-        with fresh(SMALL_MODEL) as (generator, runtime):
-            start = time.perf_counter()
-            generator.batch(prompts, bool, method="dccd", draft_tokens=16)
-            seconds, memory = time.perf_counter() - start, psutil.Process().memory_info().rss
-        found[name] = {"seconds": seconds, "forward_seconds": runtime.seconds, "memory": memory}
-    return found
-
-
-def figures_of(name, runs):
-    if name == "draft_share":
-        return {name: [run["share"] for run in runs]}
+    ratios = [run["peer"]["seconds"] / run["ours"]["seconds"] for run in runs]
     return {
-        f"{name}_vs_{key}": [run[form]["seconds"] / run["ours"]["seconds"] for run in runs]
-        for form, key in PEERS.items()
-        if form in runs[0]
-    } | {
-        f"{name}_share_of_limit": [
-            run["ours"]["limit_seconds"] / run["ours"]["seconds"] for run in runs
-        ]
+        "median": median(ratios),
+        "low": min(ratios),
+        "high": max(ratios),
+        "pairs": len(runs),
+        "rows": sum(run["rows"] for run in runs),
+        "right": {side: total(side, "right") for side in ("ours", "peer")},
+        "seconds": {side: total(side, "seconds") for side in ("ours", "peer")},
+        "share_of_limit": total("ours", "limit_seconds") / total("ours", "seconds"),
+        "outside_forward": 1 - total("ours", "forward_seconds") / total("ours", "seconds"),
     }
 
 
-def main(out, data, rounds, llama_server):
-    short, steps = (load_problems(task, data, None) for task in ("gsm8k", "gsm8k-steps"))
-    arguments = resolve(MODEL), physical_cores()
-    report = {
-        "model": MODEL,
-        "threads": arguments[1],
-        "ratios": {},
-        "spread": {},
-        "runs": {},
-    }
-
-    def add(name, runs):
-        report["runs"][name] = runs
-        figures = figures_of(name, runs)
-        report["spread"] |= {key: spread(values) for key, values in figures.items()}
-        report["ratios"] |= {key: median(values) for key, values in figures.items()}
-        Path(out).write_text(json.dumps(report, indent=1) + "\n")
-        print(
-            name,
-            {key: [round(value, 2) for value in values] for key, values in figures.items()},
-            flush=True,
-        )
-
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), peer.load, arguments) as pool:
-        bench = Bench(pool, llama_server and (llama_server, *arguments))
-        report |= {"best_rates": bench.rates, "peer_libraries": bench.pilots}
-        add("restate", [bench.restate(problem) for problem in steps[: 3 * rounds]])
-        add("draft_share", [bench.draft_share(problem) for problem in short[: 3 * rounds]])
-        add("batch", [run for n in range(rounds) for run in bench.batch(short[10 * n :][:8])])
-        votes = [bench.vote(problem) for n in range(rounds) for problem in short[10 * n :][8:10]]
-        report["peak_memory"] = {
-            "ours": peer.peak_memory(),
-            "peer": pool.submit(peer.peak_memory).result(),
-        }
-    add("vote", votes)
-    report |= {"outside_forward_at_150k": wide_vocabulary(steps[0]), "scaling": scaling(short)}
-    Path(out).write_text(json.dumps(report, indent=1) + "\n")
+def main(out, data, llama_server, only, scale, model):
+    path, threads = resolve(model), physical_cores()
+    runtime = Timed(path)
+    rates = {"full_pass": runtime.best_rate(64), "one_token": runtime.best_rate(1)}
+    report = {"model": model, "threads": threads, "best_rates": rates}
+    report |= {"ratios": {}, "figures": {}, "runs": {}}
+    with closing(EmbeddedEngine(runtime)) as engine, Generator(engine) as generator:
+        ours = Ours(generator, runtime, rates["full_pass"])
+        for name in only or WORK:
+            work = WORK[name]
+            job = next(job for job in JOBS if job.folder == work.job)
+            file = Path(data, job.file)
+            if job.task == "own" and not file.exists():
+                print(f"{name} is left out: it needs {file}.")
+                continue
+            problems = load_problems(job.task, file if file.exists() else None, None)
+            # Guesses pay only where a pass has room for them.
+            flags = SPECULATION if work.rows * work.k == 1 else ""
+            with tempfile.TemporaryDirectory() as slots:
+                flags += f" -c 16384 --kv-unified --cache-ram 0 --slot-save-path {slots}"
+                with serving(llama_server, path, threads, SLOTS, flags) as client:
+                    sides = {"ours": ours, "peer": Theirs(client, problems)}
+                    runs = report["runs"][name] = list(pairs(sides, problems, work, scale))
+            report["figures"][name] = figures(runs)
+            report["ratios"][name] = report["figures"][name]["median"]
+            Path(out).write_text(json.dumps(report, indent=1) + "\n")
+            print(name, json.dumps(report["figures"][name]), flush=True)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out")
-    parser.add_argument("--data", type=Path, help="GSM8K's test.jsonl; by default it is downloaded")
-    parser.add_argument("--rounds", type=int, default=1, help="multiplies the number of rows")
-    parser.add_argument("--llama-server", help="a native build, as a further peer")
+    parser.add_argument("--data", default="../shared/data", help="holds jobs/ and gsm8k/")
+    parser.add_argument("--llama-server", default="llama-server", help="a native build")
+    parser.add_argument("--only", nargs="+", choices=WORK)
+    parser.add_argument("--scale", type=int, default=1, help="multiplies the rows of a batch")
+    parser.add_argument("--model", default=DEFAULT_MODEL)
     main(**vars(parser.parse_args()))

@@ -64,6 +64,14 @@ def one_core():
         yield
 
 
+@pytest.fixture(autouse=True)
+def prefixes(tmp_path_factory, monkeypatch):
+    """No test finds what another has saved."""
+    folder = tmp_path_factory.getbasetemp() / f"cache-{time.time_ns()}"
+    monkeypatch.setattr("draftcast.engines.embedded.saved_prefixes.cache_folder", lambda: folder)
+    return folder / "prefixes"
+
+
 @pytest.fixture(scope="session")
 def small():
     with Generator(SMALL_MODEL) as generator:

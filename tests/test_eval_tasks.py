@@ -2,17 +2,28 @@
 
 import io
 import json
+import sqlite3
 import tarfile
 import threading
+from contextlib import closing
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
-from draftcast import EngineError, compile_constraint
+from draftcast import EngineError, InputError, compile_constraint
+from draftcast.constraints import InvalidValueError
 from draftcast.evals.download import download
 from draftcast.evals.methods import gold_value
-from draftcast.evals.tasks import arithmetic, functions, load_problems, logic, symbolic
+from draftcast.evals.tasks import (
+    arithmetic,
+    functions,
+    load_problems,
+    logic,
+    prover,
+    queries,
+    symbolic,
+)
 from tests.conftest import shared
 
 
@@ -66,6 +77,8 @@ def test_only_the_answer_field_counts():
         ("a // b", "int(a / b)", True),
         ("a / 2", "0.5 * a", True),
         ("a // 2", "a / 2", False),
+        ("a % 4", "a - a // 4 * 4", True),
+        ("a % b", "a", False),
         ("a - b", "b - a", False),
         ("a / (b - b)", "a", False),
         ("__import__('os').getcwd()", "a", False),
@@ -86,10 +99,73 @@ def test_expressions(first, second, right):
     ],
 )
 def test_proofs(premises, conclusion, label):
-    text = f"Premises:\n{premises}\nConclusion:\n{conclusion}"
-    problem = logic.problem({"premises": "One.\nTwo.", "conclusion": "Three.", "label": "Unknown"})
-    assert logic.decide(compile_constraint(problem.output_type).parse(text)) == label
+    formulas = [*premises.splitlines(), conclusion]
+    assert prover.decide(formulas) == label
+    sentences = [f"Of Tom the cat: {n}." for n in range(len(formulas))]
+    problem, text = translation(sentences, formulas)
+    assert compile_constraint(problem.output_type).parse(text) == text
     assert problem.judge(text).right == (label == "Uncertain")
+
+
+def translation(sentences, formulas):
+    row = {"premises": "\n".join(sentences[:-1]), "conclusion": sentences[-1], "label": "Unknown"}
+    *premises, last = (f"{a} ::: {b}" for a, b in zip(sentences, formulas, strict=True))
+    lines = ["Predicates: Cat(x)", "Premises:", *premises, "Conclusion:", last]
+    return logic.problem(row), "\n".join(lines)
+
+
+def test_formulas_of_another_story_are_wrong_whatever_they_prove():
+    sentences = ['Owls "hoot" ::: at night.', "Pia is an owl.", "Pia hunts."]
+    own = ["∀x (Owl(x) → Hoots(x))", "Owl(pia)", "Hunts(pia)"]
+    copied = ["∀x (InHarbour(x) → HasEngine(x))", "Silent(gull)", "Wooden(gull)"]
+    assert prover.decide(own) == prover.decide(copied) == "Uncertain"
+    verdicts = [
+        p.judge(text).right for p, text in (translation(sentences, f) for f in (own, copied))
+    ]
+    assert verdicts == [True, False]
+    problem, text = translation(sentences, own)
+    with pytest.raises(InvalidValueError):
+        compile_constraint(problem.output_type).parse(text.replace("Pia is an owl.", "Pia hunts."))
+
+
+@pytest.fixture
+def pets(tmp_path):
+    (folder := tmp_path / "database/pets").mkdir(parents=True)
+    with closing(sqlite3.connect(folder / "pets.sqlite")) as database:
+        database.executescript(
+            "CREATE TABLE pet (name text, age int);"
+            "INSERT INTO pet VALUES ('a', 2), ('b', 1), ('b', 1)"
+        )
+    return folder / "pets.sqlite"
+
+
+@pytest.mark.parametrize(
+    ("query", "gold", "right"),
+    [
+        ("SELECT age, name FROM pet ORDER BY age", "SELECT name, age FROM pet", True),
+        ("SELECT name FROM pet", "SELECT name FROM pet ORDER BY age", False),
+        (
+            "SELECT name FROM pet ORDER BY age",
+            "SELECT name FROM (SELECT * FROM pet ORDER BY -age)",
+            True,
+        ),
+        ("SELECT DISTINCT name FROM pet", "SELECT name FROM pet", False),
+        ("SELECT name, age FROM pet", "SELECT name FROM pet", False),
+        ("SELECT name FROM pet WHERE age > 5", "SELECT name FROM pet WHERE age > 9", True),
+        ("SELECT owner FROM pet", "SELECT name FROM pet WHERE age > 9", False),
+        ("DELETE FROM pet", "SELECT name FROM pet WHERE age > 9", False),
+    ],
+)
+def test_queries(pets, query, gold, right):
+    assert queries.returns_the_same(pets, query, gold) == right
+
+
+def test_spider_names_what_it_lacks(tmp_path):
+    with pytest.raises(InputError, match="--data"):
+        load_problems("spider", None, None)
+    (rows := tmp_path / "dev.json").write_text('[{"db_id": "x", "question": "?", "query": ""}]')
+    with pytest.raises(InputError, match=r"x\.sqlite cannot be read"):
+        load_problems("spider", rows, None)
 
 
 @pytest.mark.parametrize(
@@ -121,6 +197,7 @@ def test_function_arguments(arguments, right):
         ("math500", "math500/test.jsonl", 40),
         ("gsm-symbolic", "gsm_symbolic/templates.jsonl", 40),
         ("folio", "folio/validation.jsonl", 25),  # Some of its gold formulas are defective.
+        ("spider", "spider/dev.json", 40),
         ("bfcl", "bfcl/BFCL_v4_simple_python.json", 39),
     ],
 )

@@ -265,3 +265,38 @@ def test_a_shared_prefix_outlives_many_requests_in_a_small_cache():
         for n in range(30):
             usage = generator.generate(f"{n} " * 30, system="rules " * 60).usage
             assert usage.cached_tokens > 360 or not n
+
+
+def test_a_prompt_that_few_rows_need_outlives_the_rows_between():
+    with running(says("ok"), sequences=4) as generator:
+        generator.generate("Ann", system="rare " * 60)
+        for n in range(30):
+            generator.generate(f"{n}", system="rules " * 60)
+        assert generator.generate("Bo", system="rare " * 60).usage.cached_tokens > 300
+
+
+def test_a_prompt_that_has_served_twice_outlives_long_texts_that_fill_the_cache():
+    with running(says("ok"), context=1400) as generator:
+        for name in ("Ann", "Bo"):
+            generator.generate(name, system="rare " * 60)
+        for letter in "abcd":
+            generator.generate(letter * 600)
+        assert generator.generate("Cy", system="rare " * 60).usage.cached_tokens > 300
+
+
+def test_prompts_that_have_gone_out_of_use_give_way():
+    with running(says("ok"), sequences=4) as generator:
+        for letter in "aabbccdd":
+            generator.generate("?", system=letter * 100)
+        for n in range(60):
+            usages = [generator.generate(f"{n}", system=x * 40).usage for x in "yz"]
+        assert all(usage.cached_tokens > 40 for usage in usages)
+
+
+@pytest.mark.parametrize(("system", "is_mixed"), [("rules " * 100, True), ("rules", False)])
+def test_short_rows_after_a_long_prefix_are_read_in_full_passes(system, is_mixed):
+    prompts = [f"{n} is the number of this row." for n in range(8)]
+    with running(says("ok"), sequences=16, mixes=False, token_cost=1) as generator:
+        assert [r.text for r in generator.batch(prompts, system=system)] == ["ok"] * 8
+        passes = generator.runtime.passes
+    assert any(sum(len(feed.tokens) > 4 for feed in feeds) > 1 for feeds in passes) == is_mixed

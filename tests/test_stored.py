@@ -161,3 +161,33 @@ def test_a_plan_of_format_1_opens_whole():
     assert options["prompts"].constrained == "Reply as {notation}"
     found = [(len(e.messages), e.messages[-1].text, e.value) for e in options["examples"]]
     assert found == [(1, "Sum: 1 and 2", '{"n": 3}'), (3, "Sum: 2 and 2", '{"n": 4}')]
+
+
+@pytest.mark.parametrize(
+    ("task", "row", "digest"),
+    [
+        (
+            "folio",
+            {"premises": ["Owls hoot."], "conclusion": "Pia hoots.", "label": "True"},
+            "82bc7ed9daf74271f6ba31f74f2f5815ab38a81ad445fd3d8904a04edc692d9c",
+        ),
+        (
+            "gsm-symbolic",
+            {"question_parsed": "{n}?", "answer_parsed": "n", "variable_types": {"n": "int"}},
+            "edcf1b1b62d4762a5bd20eb5e9016cd4c7638e16f44fcd6e863ab6cd3739937e",
+        ),
+    ],
+)
+def test_a_run_keeps_the_form_that_its_task_had(cli, tmp_path, runtimes, task, row, digest):
+    """The digests are those that release 0.1.0 wrote for these rows."""
+    (tmp_path / "rows.jsonl").write_text(json.dumps(row))
+    setup = json.loads((tmp_path / "sums-run/run.json").read_bytes())
+    (tmp_path / "run").mkdir()
+    (tmp_path / "run/run.json").write_text(json.dumps(setup | {"task": task, "data": digest}))
+    run = cli("eval", task, "--data", "rows.jsonl", "--methods", "constrained", "--out", "run")
+    assert run.code == 0, run.err
+    assert len(json_lines(tmp_path / "run/records.jsonl")) == 1
+    asked = runtimes[0].text(runtimes[0].prompts[0])
+    assert b"text in this grammar" in asked
+    assert b'"%"' not in asked
+    assert b":::" not in asked

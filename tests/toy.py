@@ -105,7 +105,8 @@ class ToyRuntime:
     def forward(self, feeds):
         sizes = [len(feed.tokens) for feed in feeds]
         assert 0 < sum(sizes) <= self.batching.tokens
-        assert self.batching.mixes or len(feeds) == 1 or max(sizes) <= TILE + MOST_GUESSED + 1
+        may_mix = self.batching.mixes or len(feeds) == 1 or self._are_alike(feeds)
+        assert may_mix or max(sizes) <= TILE + MOST_GUESSED + 1
         self.passes.append(feeds)
         for feed in feeds:
             cells, text = self._cache[feed.sequence], self._texts[feed.sequence]
@@ -121,6 +122,12 @@ class ToyRuntime:
             for feed in feeds
             for back in reversed(range(feed.rows))
         ]
+
+    def _are_alike(self, feeds):
+        """Whether the pass is full, and its sequences share a good part of their cells."""
+        held = [set(self._cache[feed.sequence]) for feed in feeds]
+        is_full = sum(len(feed.tokens) for feed in feeds) == self.batching.tokens
+        return is_full and len(set.union(*held)) <= 2.5 * min(map(len, held))
 
     def _logits(self, sequence, length):
         cells = self._cache[sequence][:length]

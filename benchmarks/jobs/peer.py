@@ -21,6 +21,12 @@ from draftcast.method.drafted_value import json_values
 SLOTS = 8
 BUDGET = 1024
 REASONING = {"type": "string", "description": "Think step by step here, before you answer."}
+# Told only to think, the model says what it would calculate, and then guesses the result.
+CALCULATING = {
+    "type": "string",
+    "description": "Solve the problem here in full, step by step. Write out every calculation "
+    "with its result, up to the final one.",
+}
 
 
 def forms(job):
@@ -33,12 +39,12 @@ def run(client, job, form, data, results):
     journal = Journal(Path(results, "peer", f"{job.folder}.jsonl"))
     done = {record["row"] for record in journal.entries() if record["form"] == form}
     examples = list(job.example_rows(data))
-    heads = Counter(_split(problem.prompt)[0] for problem in problems)
+    heads = heads_of(problems)
 
     def request(problem):
         if form == "tools":
             return {"messages": problem.prompt, "tools": _tools(problem.output_type)}
-        return _request(problem, form, examples, heads)
+        return request_for(problem, form, examples, heads)
 
     def answer(row, slot=-1):
         problem = problems[row]
@@ -46,7 +52,7 @@ def run(client, job, form, data, results):
         reply = client.chat.completions.create(
             model="-", temperature=0, max_tokens=BUDGET, timeout=3600, **asked
         )
-        value = _value(reply.choices[0].message, problem.output_type)
+        value = value_of(reply.choices[0].message, problem.output_type)
         return {
             "row": row,
             "form": form,
@@ -81,12 +87,16 @@ def _cpu_seconds():
     return sum(sum(child.cpu_times()[:2]) for child in psutil.Process().children())
 
 
+def heads_of(problems):
+    return Counter(_split(problem.prompt)[0] for problem in problems)
+
+
 def _split(prompt):
     head, _, rest = prompt.partition("\n\n") if isinstance(prompt, str) else ("", "", "")
     return (head, rest) if rest else ("", prompt)
 
 
-def _request(problem, form, examples, heads):
+def request_for(problem, form, examples, heads):
     given = problem.output_type
     is_choice = isinstance(given, Choice)
     schema = (
@@ -99,8 +109,10 @@ def _request(problem, form, examples, heads):
         else given
     )
     if form == "reasoning":
+        is_sum = [field.get("type") for field in schema["properties"].values()] == ["number"]
         schema = schema | {
-            "properties": {"reasoning": REASONING} | schema["properties"],
+            "properties": {"reasoning": CALCULATING if is_sum else REASONING}
+            | schema["properties"],
             "required": ["reasoning", *schema["required"]],
         }
     instruction, text = _split(problem.prompt)
@@ -134,7 +146,7 @@ def _tools(tools):
     return [{"type": "function", "function": tool} for tool in tools.tools]
 
 
-def _value(message, output_type):
+def value_of(message, output_type):
     try:
         if isinstance(output_type, Tools):
             if not message.tool_calls:

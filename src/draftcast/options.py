@@ -112,6 +112,14 @@ class Options(TypedDict, total=False):
     system: Annotated[str | None, Option("A system message.")]
     # Pairs of prompt and value, or a path. `read_options` makes them `Examples`.
     examples: Annotated[Any, Option("Solved rows, to show the model.", ())]
+    save_prefix: Annotated[
+        bool,
+        Option(
+            "Keep the model's reading of the fields and examples on disk. A plan turns this on.",
+            False,
+            changes_answers=False,
+        ),
+    ]
     read: Annotated[
         Literal["relevant", "all"],
         Option(
@@ -156,7 +164,7 @@ def read_options(given: Mapping[str, Any], template: str | None = None) -> Optio
             completed(Options, planned)
         except InputError as error:
             raise InputError(f"{path} is not a plan. {error}") from None
-        options = completed(Options, {**planned, **given, "plan": None})
+        options = completed(Options, {"save_prefix": True, **planned, **given, "plan": None})
     examples = options["examples"]
     options["examples"] = () if examples is None else read_examples(examples, template)
     if options["draft"] is not None:

@@ -14,10 +14,11 @@ from draftcast.constraints import Grammar
 from draftcast.errors import InputError
 from draftcast.prompts import Prompts
 
+_QUERY = "one SQLite query, without aliases, that selects just what is asked for"
 # The grammar is long and says no more than the outline does, so the model is not shown it.
 PROMPTS = Prompts(
-    draft="Write one SQLite query, without aliases.",
-    constrained="Reply with only one SQLite query, on one line and without aliases.",
+    draft=f"Say in one sentence which tables are needed. Then write {_QUERY}, and stop there.",
+    constrained=f"Reply on one line, with only {_QUERY}.",
     project="Now give only that query, on one line, with each table's own name and no AS.",
 )
 _MOST_JOINED, _MOST_JOINS = 3, 60  # Tables in one FROM, and sets of them in the grammar.
@@ -41,8 +42,8 @@ literals: "(" LITERAL (", " LITERAL){0,9} ")"
 SELECT: "SELECT " "DISTINCT "?
 JOIN: " JOIN " | " INNER JOIN " | " LEFT JOIN "
 COMPOUND: " UNION " | " INTERSECT " | " EXCEPT "
-COUNT: /(?i)count/
-FUNCTION: /(?i)sum|avg|min|max/
+COUNT: /(?i-u)count/
+FUNCTION: /(?i-u)sum|avg|min|max/
 AND_OR: " AND " | " OR "
 COMPARISON: / (=|!=|<>|<|<=|>|>=|LIKE|NOT LIKE) /
 IN: " IN " | " NOT IN "

@@ -8,6 +8,8 @@ from statistics import median
 from typing import Any, NamedTuple
 
 from PIL.Image import Image
+from PIL.ImageFilter import GaussianBlur
+from PIL.ImageOps import autocontrast
 from rapidocr import RapidOCR
 
 from draftcast.documents.layout import Box, Extent, Page, Piece, around, lay_out
@@ -15,6 +17,8 @@ from draftcast.documents.layout import Box, Extent, Page, Piece, around, lay_out
 Quad = Sequence[Sequence[float]]  # Clockwise from the top left.
 
 _SURE = 0.9  # Upright print scores above this, and print on its head far below.
+_TRIES = ((0, False), (0, True), (1, False), (2, False), (3, False))  # With quarter turns.
+_JOINING_DOTS = GaussianBlur(1.5)  # A needle printer's letters are else read dot by dot.
 _ONE_AT_A_TIME = threading.Lock()  # The engine keeps a call's settings, and takes up to 1 GB.
 
 
@@ -30,10 +34,11 @@ class _Line(NamedTuple):
 
 
 def read_picture(picture: Image) -> Page:
-    """A page that does not read well as it lies is tried in its other three positions."""
+    """A page that does not read well is blurred, and then tried in its other three positions."""
     tried = []
-    for turns in range(4):
+    for turns, is_blurred in _TRIES:
         turned = picture.rotate(90 * turns, expand=True)
+        turned = autocontrast(turned.filter(_JOINING_DOTS)) if is_blurred else turned
         lines = _recognise(turned)
         letters = sum(len(line.text) for line in lines)
         read = sum(len(line.text) * line.score for line in lines if line.is_level)

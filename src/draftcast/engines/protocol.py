@@ -107,6 +107,7 @@ class Request:
     effort: Effort | None = None  # How long a thinking model may think, where the stage lets it.
     template_options: Mapping[str, Any] = field(default_factory=dict)  # For the chat template.
     alternatives: int = 0  # How many each `Token` is to list, where the engine can.
+    lasting: int = 0  # Messages at the start that an engine may keep on disk.
 
     @property
     def constraint(self) -> Constraint[Any] | None:

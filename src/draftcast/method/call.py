@@ -1,6 +1,7 @@
 """The way into the method: checks what was asked, and sets up its task and plan."""
 
 import asyncio
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -43,6 +44,9 @@ async def _ask(messages: Messages, constraint: Constraint[Any] | None, run: Run)
         return await best_of(options["k"], options["select"], partial(answer_freely, shown), run)
     make = partial(make_task, _ending_with_user(messages), constraint, options)
     task = await asyncio.to_thread(make) if options["examples"] else make()
+    is_rows_own = messages[0].role == "system" and messages[0].text != options["system"]
+    if options["save_prefix"] and options["cache_salt"] is None and not is_rows_own:
+        run = replace(run, fixed=task.pool.fixed_turns(options["embedder"]))
     return await solve(task, make_plan(task, run), run)
 
 

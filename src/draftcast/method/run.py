@@ -47,6 +47,8 @@ class Run:
     preview: Preview
     is_alone: bool  # Whether no other call is competing for the engines.
     index: int = 0  # Of the candidate.
+    # The examples that all rows are shown, if they and the system message may be kept on disk.
+    fixed: Messages | None = None
     session: int = field(default_factory=itertools.count().__next__)
     # All the candidates share these two.
     answers: dict[tuple[str, ...], Answer] = field(default_factory=dict)  # To our questions.
@@ -91,7 +93,14 @@ class Run:
             effort=options["reasoning_effort"],
             template_options=options["chat_template_kwargs"],
             alternatives=0 if isinstance(stage, Drafting) else options["top_logprobs"],
+            lasting=self._lasting(messages),
         )
+
+    def _lasting(self, messages: Messages) -> int:
+        if self.fixed is None:
+            return 0
+        first = int(messages[0].role == "system")
+        return first + len(self.fixed) * (messages[first:-1][: len(self.fixed)] == self.fixed)
 
     async def stream(
         self, engine: Engine, request: Request

@@ -16,7 +16,7 @@ from draftcast.examples import Examples, solved
 from draftcast.messages import Message, Messages, Text, with_system
 from draftcast.method.output import Output
 from draftcast.record import Field
-from draftcast.similarity import load_embedder
+from draftcast.similarity import Embedder, load_embedder
 from draftcast.values.source import Source
 
 # In characters. Fixed examples are read once, but slow every token a little. Similar ones are read
@@ -63,17 +63,22 @@ class Pool:
             messages = with_system(_without(messages, instruction), after=instruction.strip())
         elif instruction:
             shots = [Shot((Message.of("user", instruction + s.text),), s.output) for s in shots]
-        turns = [
-            m for shot in shots for m in (*shot.messages, Message.of("assistant", shot.output))
-        ]
         has_system = messages[0].role == "system"
-        return (*messages[:has_system], *turns, *messages[has_system:])
+        return (*messages[:has_system], *_turns(shots), *messages[has_system:])
+
+    def fixed_turns(self, embedder: str) -> Messages:
+        return _turns(self._split(embedder)[0])
+
+    def _split(self, name: str) -> tuple[list[Shot], Embedder | None]:
+        """Those that every row is shown, and what finds further ones for each."""
+        fixed = self._fixed(_FIXED)
+        embedder = load_embedder(name) if len(fixed) < len(self.shots) else None
+        return self._fixed(_FIXED // 2) if embedder else fixed, embedder
 
     def _choose(self, text: str, name: str) -> list[Shot]:
-        fixed = self._fixed(_FIXED)
-        if len(fixed) == len(self.shots) or not (embedder := load_embedder(name)):
+        fixed, embedder = self._split(name)
+        if not embedder:
             return fixed
-        fixed = self._fixed(_FIXED // 2)
         cosines = embedder.embed_set(self.texts) @ embedder.embed([text])[0]
         nearest = (self.shots[at] for at in (-cosines).argsort(kind="stable")[:_MOST_SIMILAR])
         # The likest comes last, next to the row.
@@ -135,6 +140,10 @@ def make_pool(examples: Examples, constraint: Constraint[Any] | None, context: A
         if len(_pools) > _CACHED_POOLS:
             del _pools[next(iter(_pools))]
     return pool
+
+
+def _turns(shots: Iterable[Shot]) -> Messages:
+    return tuple(m for s in shots for m in (*s.messages, Message.of("assistant", s.output)))
 
 
 def _first_words(messages: Messages) -> str:

@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 from draftcast.engines.embedded.runtime import Runtime
 from draftcast.engines.protocol import Salt, Unsalted
 
+_LATELY = 256  # Jobs.
+
 
 @dataclass(frozen=True)
 class Owner:
@@ -42,6 +44,9 @@ class Slot:
     is_checkpoint: bool = False  # If so, a job goes on from a fork of it.
     released_at: float = 0.0
     held_until: float = 0.0
+    # Its first `proven` tokens have served several prompts. `turn` counts the jobs before its last.
+    proven: int = 0
+    turn: int = 0
 
     @property
     def held(self) -> bool:
@@ -61,6 +66,7 @@ class PrefixCache:
         self._runtime = runtime
         self._users: Counter[int] = Counter()
         self._cell_ids = itertools.count()
+        self._turn = 0
         self.slots = [Slot(sequence) for sequence in range(runtime.sequences)]
 
     @property
@@ -90,10 +96,20 @@ class PrefixCache:
         if not source.busy and shared == len(source.tokens):
             slot = source
         else:
-            slot = min((s for s in self.slots if not s.busy), key=worth)
+            slot = min((s for s in self.slots if not s.busy), key=self._loss)
         self._fill(slot, source, shared)
+        self._turn += 1
         slot.owner, slot.busy, slot.held_until = owner, True, 0.0
+        slot.proven, slot.turn = shared, self._turn
         return slot
+
+    def _loss(self, slot: Slot) -> tuple[bool, bool, float]:
+        """A slot outlives younger ones by a turn for each token that no other holds.
+
+        So a prompt that few rows need is not pushed out by the many rows' own short ends.
+        """
+        common = bisect_left(slot.cells, True, key=lambda cell: self._users[cell] == 1)
+        return bool(slot.tokens), slot.held, slot.turn + len(slot.cells) - common
 
     def _fill(self, slot: Slot, source: Slot, shared: int) -> None:
         self.trim(slot, shared if slot is source else 0)
@@ -137,15 +153,26 @@ class PrefixCache:
             if not self._users[cell]:
                 del self._users[cell]
         del slot.tokens[length:], slot.cells[length:]
+        slot.proven = min(slot.proven, length)
 
     def make_room(self, cells: int) -> bool:
-        """Empty idle slots, least useful first, until this many cells are free."""
-        if self.free < cells:
-            for slot in sorted((s for s in self.slots if not s.busy), key=worth):
-                self.trim(slot, 0)
-                if self.free >= cells:
-                    break
-        return self.free >= cells
+        """Empty idle slots, least useful first, until this many cells are free.
+
+        What several prompts have lately used goes only after all that just one has.
+        """
+        if self.free >= cells:
+            return True
+        idle = sorted((slot for slot in self.slots if not slot.busy), key=worth)
+        ends = [
+            (slot, slot.proven * (self._turn - slot.turn < _LATELY))
+            for slot in idle
+            if not slot.held
+        ]
+        for slot, length in [*ends, *((slot, 0) for slot in idle)]:
+            self.trim(slot, length)
+            if self.free >= cells:
+                return True
+        return False
 
 
 def worth(slot: Slot) -> tuple[bool, bool, float]:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from draftcast.concurrency import Process, from_any_thread
 from draftcast.constraints import Constraint, Mask
-from draftcast.engines.embedded.cache import Owner
+from draftcast.engines.embedded.cache import Owner, common_prefix
 from draftcast.engines.embedded.chat import Chat, Settings, Transcript, may_think
 from draftcast.engines.embedded.decoding import Decoder
 from draftcast.engines.embedded.runtime import Runtime
@@ -39,6 +39,7 @@ class _Input(NamedTuple):
     opening: bytes  # Of a thought, if the prompt ends in one.
     owner: Owner
     forks: list[int]  # As in `Job`.
+    lasting: int  # Likewise.
     mask: Mask | None
 
 
@@ -74,7 +75,7 @@ class EmbeddedEngine:
         events: asyncio.Queue[Token | Rewind | BaseException | None] = asyncio.Queue()
         deliver = from_any_thread(events)
         # Tokenising and compiling can be slow, and must stall neither the loop nor the scheduler.
-        prompt, opening, owner, forks, mask = await asyncio.to_thread(self._read, request)
+        prompt, opening, owner, forks, lasting, mask = await asyncio.to_thread(self._read, request)
         drafting = request.stage if isinstance(request.stage, Drafting) else Drafting()
         pieces = drafting.begun[drafting.begun[:1] == (opening,) :]
         begun = self._vocabulary.as_sampled(pieces)
@@ -95,6 +96,7 @@ class EmbeddedEngine:
             forks,
             is_follow_up=bool(begun) or any(message.state for message in request.messages),
             expects_follow_up=drafting.follow_up_tokens > 0,
+            lasting=lasting,
         )
         # A thought that the prompt opens is opened in the stream too, so that it can be told apart.
         lead = [Token(opening, 0.0, 0.0, opening)] if opening and not drafting.begun else []
@@ -152,7 +154,10 @@ class EmbeddedEngine:
         forks = [] if self._can_trim else self._chat.part_ends(messages, prompt)
         # Strangers share only whole messages.
         forks = [min(ends.intersection(range(at, at + _MARKER_TOKENS)), default=at) for at in forks]
-        return _Input(prompt, opening, Owner(request.salt, ends), forks, mask)
+        lasting = 0
+        if shared := messages[: request.lasting]:
+            lasting = common_prefix(prompt[:-1], self._chat.before_user(shared, think, settings))
+        return _Input(prompt, opening, Owner(request.salt, ends), forks, lasting, mask)
 
     def _too_long(self, size: str) -> PromptTooLongError:
         return PromptTooLongError(

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import Any, Protocol
+from pathlib import Path
+from typing import Any, Protocol, runtime_checkable
 
 from draftcast.engines.embedded.passes import Batching
 from draftcast.engines.embedded.vocabulary import Vocabulary
@@ -45,6 +46,18 @@ class Runtime(Protocol):
     def trim(self, sequence: int, length: int) -> None: ...
 
     def close(self) -> None: ...
+
+
+@runtime_checkable
+class Saving(Protocol):
+    """A runtime that can keep a sequence in a file."""
+
+    state_format: str  # Differs wherever a file would not fit. Empty if this model's would not.
+
+    def save(self, sequence: int, path: Path, tokens: list[int]) -> bool: ...
+
+    def load(self, sequence: int, path: Path, tokens: list[int]) -> bool:
+        """Into an empty sequence, which stays empty unless the file holds just these tokens."""
 
 
 def logit_rows(feeds: Sequence[Feed]) -> list[int]:

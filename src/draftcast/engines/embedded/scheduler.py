@@ -11,6 +11,7 @@ from draftcast.engines.embedded.cache import Owner, PrefixCache, Slot, common_pr
 from draftcast.engines.embedded.checkpoints import CheckpointCache
 from draftcast.engines.embedded.passes import TILE, Guess
 from draftcast.engines.embedded.runtime import Feed, Logits, Runtime
+from draftcast.engines.embedded.saved_prefixes import SavedPrefixes
 from draftcast.errors import EngineError
 
 # A job is admitted with room for this many new tokens, not for its whole budget, which few use.
@@ -20,6 +21,8 @@ _HEADROOM = 256
 _HOLD = 0.5
 # A job waits for another to read their common prefix if that saves this many tokens.
 _WORTH_SHARING = 8
+# Jobs are alike if all their cells together are no more than this many times those of each.
+_ALIKE = 2.5
 # Seconds in one pass after which the engine is taken to be stuck.
 _STUCK = 600
 
@@ -43,6 +46,8 @@ class Job:
     forks: Sequence[int] = ()  # The lengths at which other prompts are likely to part from this.
     is_follow_up: bool = False
     expects_follow_up: bool = False
+    lasting: int = 0  # Tokens at its start that other processes will want too.
+    saves_at: int = 0  # The same, while they are yet to be read and saved.
     cached_tokens: int = 0
     cancelled: bool = False
     runs_alone: bool = False  # It was in a pass that failed, and may be the cause.
@@ -58,6 +63,7 @@ class Scheduler:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._cache = PrefixCache(runtime) if runtime.can_trim else CheckpointCache(runtime)
+        self._saved = SavedPrefixes(runtime, self._cache)
         self._changed = threading.Condition()
         self._arrived: list[Job] = []
         self._closed = False
@@ -150,7 +156,8 @@ class Scheduler:
             slot = self._running[job] = self._cache.acquire(source, shared, job.owner)
             self._cache.expect(slot, job.prompt, job.forks)
             self._waiting.popleft()
-            job.cached_tokens = min(job.cached_tokens, shared)
+            job.saves_at = job.lasting * self._saved.restore(slot, job.prompt[: job.lasting])
+            job.cached_tokens = min(job.cached_tokens, len(slot.tokens))
 
     def _is_being_read(self, job: Job, shared: int) -> bool:
         """Whether a running job is about to put more of this prompt in the cache."""
@@ -186,6 +193,9 @@ class Scheduler:
         rows = iter(self._runtime.forward(list(feeds.values())))
         self.has_failed = False
         for job, feed in feeds.items():
+            if job.saves_at == len(self._running[job].tokens):
+                self._saved.save(self._running[job])
+                job.saves_at = 0
             self._advance(job, list(islice(rows, feed.rows)))
 
     def _plan(self) -> dict[Job, Feed]:
@@ -196,13 +206,14 @@ class Scheduler:
         unread, ends = {}, {}
         for job, slot in self._running.items():
             ends[job] = self._cache.align(slot, job.wanted, len(job.prompt) + job.written())
+            ends[job] = min(ends[job], job.saves_at or ends[job])
             unread[job] = len(job.wanted) - len(slot.tokens)
         decoding = [job for job in unread if unread[job] <= TILE]
         reading = [job for job in unread if unread[job] > TILE]
         if self._passes // 2 % 2:
             reading.sort(key=unread.__getitem__)
         batching = self._runtime.batching
-        if batching.mixes:
+        if batching.mixes or self._fill_a_pass_alike(ends):
             jobs = decoding + reading
         else:
             jobs = decoding if decoding and (self._passes % 2 or not reading) else reading[:1]
@@ -214,6 +225,17 @@ class Scheduler:
                 feeds[job] = Feed(slot.sequence, start, tokens, int(len(tokens) == unread[job]))
                 room -= len(tokens)
         return feeds
+
+    def _fill_a_pass_alike(self, ends: dict[Job, int]) -> bool:
+        """A full pass takes each of its tokens past the cells of all, but several times as fast.
+
+        That pays where the jobs share most of their cells, as short rows after long examples do.
+        """
+        unread = sum(ends[job] - len(slot.tokens) for job, slot in self._running.items())
+        if unread < self._runtime.batching.tokens:
+            return False
+        cells = [slot.cells for slot in self._running.values()]
+        return len(set().union(*cells)) + unread <= _ALIKE * min(map(len, cells))
 
     def _resize(self, feeds: dict[Job, Feed]) -> None:
         """Bring the pass to its best size: add guesses, or let some jobs sit it out in turn."""

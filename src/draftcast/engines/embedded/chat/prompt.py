@@ -92,10 +92,10 @@ class Chat:
         """
         ends = {end for end, token in enumerate(prompt, 1) if token in self._vocabulary.special}
         if messages[0].role == "system":
-            head = self._before_user(messages[:1], think, settings)
+            head = self.before_user(messages[:1], think, settings)
             ends |= {len(head)} if prompt[: len(head)] == head else set()
         if not with_last:
-            limit = common_prefix(prompt, self._before_user(messages[:-1], think, settings))
+            limit = common_prefix(prompt, self.before_user(messages[:-1], think, settings))
             ends = {end for end in ends if end <= limit}
         return frozenset(ends)
 
@@ -114,7 +114,7 @@ class Chat:
                     ends += [bisect_left(offsets, at)] if not 0 < index < len(messages) - 2 else []
         return ends
 
-    def _before_user(
+    def before_user(
         self, messages: Sequence[Message], think: bool, settings: Settings
     ) -> list[int]:
         """The tokens that stand before the user's next words, whatever those are."""

@@ -66,7 +66,7 @@ def _finish(writer: Writer, constraint: Constraint[Any], grace: int, stop_at: in
 def _shut(writer: Writer, constraint: Constraint[Any]) -> Steps[bool]:
     scanner = writer.scanner
     step = yield from writer.look()
-    end = max(writer.vocabulary.end, key=lambda token: step.logprobs[token])
+    end = max(writer.vocabulary.end, key=lambda token: step.logprobs([token]))
     if step.allows(end):
         writer.put(step, end)
         return True

@@ -87,7 +87,7 @@ def scores(
             stop = step.log_mass_of(_stops(writer.vocabulary, node))
             best = max(best, credit(node.whole, logprob + stop + prior.get(node.whole, 0.0)))
         tokens = list(node.children)
-        for token, own in zip(tokens, step.logprobs[tokens].tolist(), strict=True):
+        for token, own in zip(tokens, step.logprobs(tokens), strict=True):
             child = node.children[token]
             most = max(prior.get(label, 0.0) for label in child.labels) if prior else 0.0
             heapq.heappush(frontier, (-(logprob + own + most), next(order), logprob + own, child))

@@ -118,8 +118,8 @@ class Writer:
         wanted = token if is_drawn and step.allows(step.favourite) else step.favourite
         data, favourite = self.vocabulary.data(token), self.vocabulary.data(wanted)
         others = step.likeliest(self._alternatives) if self._alternatives else []
-        listed = tuple((self.vocabulary.data(t), float(step.logprobs[t])) for t in others)
-        logprob = float(step.logprobs[token])
+        logprob, *theirs = step.logprobs([token, *others])
+        listed = tuple(zip(map(self.vocabulary.data, others), theirs, strict=True))
         self.append(token, Token(data, logprob, step.log_mass, favourite, alternatives=listed))
 
     def append(self, token: int, record: Token) -> None:

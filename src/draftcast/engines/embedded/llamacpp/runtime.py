@@ -1,5 +1,6 @@
 """Many sequences in one llama.cpp context."""
 
+import ctypes
 import hashlib
 import os
 import threading
@@ -73,6 +74,9 @@ class LlamaCppRuntime:
             self.can_trim = not (
                 llama_cpp.llama_model_is_recurrent(model) or llama_cpp.llama_model_is_hybrid(model)
             )
+            # A file lacks the cells outside a sliding window, which a trim would need.
+            is_whole = self.can_trim and not llama_cpp.llama_model_n_swa(model)
+            self.state_format = f"{self.profile.identity} {llama_cpp.__version__}" * is_whole
             self.context = choose_context(context, llama_cpp.llama_model_n_ctx_train(model))
             self._handle = create_context(
                 model, self.context, self.batching.tokens, threads or physical_cores()
@@ -117,6 +121,24 @@ class LlamaCppRuntime:
     def trim(self, sequence: int, length: int) -> None:
         if not llama_cpp.llama_memory_seq_rm(self._memory, sequence, length, -1):
             raise EngineError("llama.cpp could not trim a sequence.")
+
+    def save(self, sequence: int, path: Path, tokens: list[int]) -> bool:
+        ids = (llama_cpp.llama_token * len(tokens))(*tokens)
+        with listening():
+            size = llama_cpp.llama_state_seq_save_file(
+                self._handle, os.fsencode(path), sequence, ids, len(tokens)
+            )
+        return bool(size)
+
+    def load(self, sequence: int, path: Path, tokens: list[int]) -> bool:
+        ids, count = (llama_cpp.llama_token * len(tokens))(), ctypes.c_size_t()
+        with listening():
+            size = llama_cpp.llama_state_seq_load_file(
+                self._handle, os.fsencode(path), sequence, ids, len(tokens), ctypes.byref(count)
+            )
+        if not (is_loaded := bool(size) and ids[: count.value] == tokens):
+            self.trim(sequence, 0)
+        return is_loaded
 
     def _encode_while_open(self, text: str) -> list[int]:
         """Callers tokenise on their own threads, and must not reach a model that was freed."""

@@ -1,0 +1,86 @@
+"""The grammar of a database's queries."""
+
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from draftcast import InputError, compile_constraint
+from draftcast.constraints import InvalidValueError
+from draftcast.sql import outline, select_grammar
+from tests.toy import noise, running
+
+SCHEMA = """
+CREATE TABLE owner (id integer PRIMARY KEY AUTOINCREMENT, name text, "null" int);
+CREATE TABLE pet (id int PRIMARY KEY, name text, owner int REFERENCES OWNER, mother REFERENCES pet);
+CREATE TABLE "order" (pet REFERENCES pet(ID), cost real, shop REFERENCES gone(id));
+"""
+
+
+@pytest.fixture(scope="module")
+def database():
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.executescript(SCHEMA)
+        yield database
+
+
+def test_the_outline_has_the_users_tables_and_the_links_that_hold(database):
+    assert outline(database).splitlines() == [
+        "Tables:",
+        "owner(id, name, null)",
+        "pet(id, name, owner, mother)",
+        "order(pet, cost, shop)",
+        "Links:",
+        "pet.mother = pet.id",
+        "pet.owner = owner.id",
+        "order.pet = pet.id",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("query", "is_allowed"),
+    [
+        (
+            "SELECT owner.name, count(*) FROM owner JOIN pet ON owner.id = pet.owner "
+            "GROUP BY owner.id",
+            True,
+        ),
+        (
+            'SELECT cost FROM "order" JOIN pet ON "order".pet = pet.id '
+            "JOIN owner ON pet.owner = owner.id",
+            True,
+        ),
+        ("SELECT name FROM owner WHERE id NOT IN (SELECT owner FROM pet)", True),
+        ("SELECT name FROM owner EXCEPT SELECT name FROM pet WHERE name = 'O''Neil';", True),
+        ("SELECT name FROM owner JOIN pet ON owner.id = pet.owner", False),
+        ("SELECT cost FROM pet", False),
+        ("SELECT null FROM owner", False),
+        ("SELECT name FROM pet ORDER BY count(*)", False),
+        ("SELECT name, id FROM owner UNION SELECT name FROM pet", False),
+        ("DELETE FROM pet", False),
+    ],
+)
+def test_it_allows_what_can_run(database, query, is_allowed):
+    parse = compile_constraint(select_grammar(database)).parse
+    if is_allowed:
+        assert database.execute(parse(query)).fetchall() == []
+    else:
+        with pytest.raises(InvalidValueError):
+            parse(query)
+
+
+def test_any_of_its_queries_runs(database):
+    grammar = select_grammar(database)
+    for seed in range(12):
+        with running(noise(seed), context=30_000) as generator:
+            options = {"method": "constrained", "mend": False, "on_limit": "close"}
+            query = generator.generate("?", grammar, max_tokens=400, **options).value
+        assert database.execute(query).description
+
+
+def test_an_empty_database_is_an_error():
+    with (
+        closing(sqlite3.connect(":memory:")) as empty,
+        pytest.raises(InputError, match="no tables"),
+    ):
+        select_grammar(empty)
