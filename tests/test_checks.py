@@ -393,3 +393,50 @@ def test_silence_on_a_required_boolean_may_be_a_doubtful_no_and_never_a_yes():
     with pytest.raises(OutputError, match="/insured"):
         answer("true")
     assert answer("true", Document(b"A long lease. " * 1000)).value == {"insured": False}
+
+
+TILL = "Tea 2 x 3.00\nBun 1.50\nDue incl. tax at 6% 7.50\nPaid 10.00\nOff -2.50\nBack 2.50"
+
+
+def wavering(prompt, reply, vocabulary):
+    if reply == b'{"total": ':
+        return weights(vocabulary, {"1": 0.6, "7": 0.4})
+    return says('{"total": 10.00}')(prompt, reply, vocabulary)
+
+
+@pytest.mark.parametrize(
+    ("line", "total", "purpose"),
+    [
+        ("Due incl. tax at 6% 7.50", 7.5, EXTRACT),
+        ("Due incl. tax at 6% 7.50", 10, ANSWER),
+        ("Paid 10.00", 10, EXTRACT),
+        ("Tea 2 x 3.00", 10, EXTRACT),
+        ("Off -2.50", 10, EXTRACT),
+        ("Bun 1.50", 10, EXTRACT),  # The schema forbids it.
+    ],
+)
+def test_a_doubtful_number_is_taken_from_the_line_that_the_model_quotes(line, total, purpose):
+    schema = record(total={"type": "number", "minimum": 2})
+    answers = purpose | {"whole line": json.dumps({"line": line})}
+    result = generate(wavering, schema, prompt=TILL, answers=answers)
+    assert result.value == {"total": total}
+    assert kinds(result) == ["rescored"] * (total != 10)
+    assert result.review == ["/total"]
+
+
+def test_a_sure_number_costs_no_question():
+    with running(says('{"total": 10.00}')) as generator:
+        assert generator.generate(TILL, record(total="number")).value == {"total": 10}
+        assert not any("line" in question for question in generator.runtime.questions)
+
+
+@pytest.mark.parametrize(
+    ("printed", "written"),
+    [("10-05-2017", "2017-05-10"), ("02/06/18", "02/06/2018"), ("27/03/2018", "27 March, 2018")],
+)
+@pytest.mark.parametrize("filling", ["copy", "change"])
+def test_a_date_that_is_to_be_copied_keeps_the_inputs_format(printed, written, filling):
+    answers = {"Field:": filling} | EXTRACT
+    prompt = f"Sold on {printed} at 9:15. Return by 01/01/2019."
+    result = generate(writes({"on": written}), record(on="string"), prompt=prompt, answers=answers)
+    assert result.value == {"on": printed if filling == "copy" else written}

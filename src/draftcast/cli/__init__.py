@@ -1,5 +1,6 @@
 """The `draftcast` command."""
 
+import gc
 import io
 import os
 import sys
@@ -32,6 +33,8 @@ app.command("eval")(evaluate)
 
 
 def main() -> None:
+    # With hundreds of requests in flight, the default of 700 looks at each of them over and over.
+    gc.set_threshold(50_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # JSON is UTF-8 in every locale.
     try:

@@ -1,5 +1,6 @@
 """Closed questions to the model about its own task, where an output leaves a doubt."""
 
+import asyncio
 from collections.abc import Mapping, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, replace
@@ -79,6 +80,16 @@ class Questions:
         asked = with_instruction(self.messages, question)
         reply = await self._reply(asked, compile_constraint(float))
         return Decimal(reply.text) if reply and type(reply.value) in (int, float) else None
+
+    async def line_that_gives(self, name: str, lines: list[str], draft: Draft) -> str | None:
+        """Asked in the attempt's own turn, which is still in the cache, and so as JSON."""
+        question = (
+            f'Reply with only this JSON: {{"line": the whole line of the text that gives {name}}}'
+        )
+        schema = {"type": "object", "properties": {"line": {"enum": lines}}, "required": ["line"]}
+        constraint = await asyncio.to_thread(compile_constraint, schema)
+        reply = await self._reply(with_instruction(draft.request, question), constraint)
+        return str(reply.value) if reply and reply.value in lines else None
 
     def _after(self, draft: Draft, question: str) -> Messages:
         if draft.text is None:

@@ -3,6 +3,8 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
+from datetime import date
 from functools import cache
 
 from draftcast.values.words import letters
@@ -42,6 +44,16 @@ def named_dates(text: str, languages: tuple[str, ...]) -> Iterator[tuple[Day, Ex
         year = int(found["year"]) if found["year"] else None
         for month in _months(languages).get(letters(found["name"]), ()):
             yield (year, month, int(found["day"])), found.span(1)
+
+
+def whole_date(text: str) -> list[date]:
+    """What a text can mean that is nothing but a date with its century."""
+    found = []
+    for (year, month, day), extent in (*numeric_dates(text[:40]), *named_dates(text[:40], ENGLISH)):
+        if year and year >= 1000 and extent == (0, len(text)):
+            with suppress(ValueError):
+                found.append(date(year, month, day))
+    return found
 
 
 def times(text: str) -> Iterator[tuple[tuple[int, int], Extent]]:

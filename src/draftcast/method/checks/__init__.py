@@ -1,10 +1,10 @@
 """Judges whether a valid value is also the one that the input and the draft give.
 
-A value that stands in the input costs nothing to check. For any other, the model may be asked a
-question. No check needs logits, so all of them work on every engine.
+A value that stands in the input mostly costs nothing to check. For any other, the model may be
+asked a question. No check needs logits, so all of them work on every engine.
 """
 
-from draftcast.method.checks import absence, copies, overrides
+from draftcast.method.checks import absence, copies, lines, overrides
 from draftcast.method.checks.case import Case
 from draftcast.method.checks.verdicts import Verdict
 
@@ -12,6 +12,8 @@ _CHECKS = (
     overrides.laundered,
     absence.placeholder,
     copies.misspelt,
+    copies.reformatted,
+    lines.misread,
     copies.ambiguous,
     copies.lost,
     overrides.bent,

@@ -7,10 +7,12 @@ from datetime import datetime
 from decimal import Decimal
 
 from draftcast.constraints.places import Place
-from draftcast.constraints.shapes import Object, String, encode
+from draftcast.constraints.shapes import Number, Object, String, encode
 from draftcast.method.checks.case import Case
 from draftcast.method.checks.verdicts import Refuse, Replace, Retry, Verdict
 from draftcast.values.dates import latest_dates
+from draftcast.values.locating import Locator
+from draftcast.values.mentions import whole_date
 from draftcast.values.numbers import SIGNED, amounts, quantities, spellings
 from draftcast.values.source import Source
 
@@ -36,6 +38,22 @@ async def misspelt(case: Case) -> Verdict | None:
         return None
     detail = f"{case.field.text} was spelt as the input has it"
     return Replace(encode(spelling), "respelled", detail)
+
+
+async def reformatted(case: Case) -> Verdict | None:
+    """Unasked, a model writes dates in its own format, and may swap the day and the month."""
+    text, source = case.text, case.source
+    if not text or not case.place.takes_any_text or not (days := whole_date(text)):
+        return None
+    if text in source.joined or case.place.shapes_of(Number):  # That is no field for text.
+        return None
+    locator = Locator(source.text)
+    places = await asyncio.to_thread(lambda: [locator.locate(day.isoformat()) for day in days])
+    written = {source.text[slice(*place)] for place in places if place}
+    if len(written) != 1 or not await case.is_to_be_copied(surely=True, from_input=True):
+        return None
+    detail = f"{case.field.text} was spelt as the input has it"
+    return Replace(encode(written.pop()), "respelled", detail)
 
 
 async def ambiguous(case: Case) -> Verdict | None:
