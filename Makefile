@@ -50,7 +50,7 @@ test-servers: .venv/.dev
 test-clients: install $(CLIENTS)/.installed
 	$(call programs,$(CLIENTS))/pytest --confcutdir tests/clients tests/clients --model "$(MODEL)"
 
-bench: .venv/.dev $(LLAMA_SERVER)
+bench: .venv/.dev $(filter $(NATIVE_SERVER),$(LLAMA_SERVER))
 	$(BIN)/python -m benchmarks.speed $(OUT) --llama-server $(LLAMA_SERVER) $(BENCH_ARGS)
 
 $(NATIVE_SERVER): | .venv/.dev

@@ -1,6 +1,6 @@
 """draftcast against llama-server on real jobs, in turns. Run it on an idle machine.
 
-make bench OUT=FILE [BENCH_ARGS="--data FOLDER --only vote --scale 4"]
+make bench OUT=FILE [BENCH_ARGS="--data FOLDER --only vote"]
 """
 
 import argparse
@@ -9,8 +9,8 @@ import tempfile
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
-from dataclasses import asdict, dataclass
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from statistics import median
 
@@ -26,7 +26,6 @@ from draftcast.evals.tasks import load_problems
 from draftcast.loader import DEFAULT_MODEL
 from draftcast.seeds import DIVERSE_TEMPERATURE
 
-SLOTS = 16
 WARM_UP = 120  # A row that is not timed.
 # Its own defaults guess 48 tokens from 12, which a CPU cannot afford.
 SPECULATION = "--spec-type ngram-simple --spec-ngram-simple-size-n 3 --spec-ngram-simple-size-m 3"
@@ -35,7 +34,7 @@ SPECULATION = "--spec-type ngram-simple --spec-ngram-simple-size-n 3 --spec-ngra
 @dataclass(frozen=True)
 class Work:
     job: str
-    form: str  # The peer's.
+    forms: tuple[str, ...]  # The peer's. The first gives the ratio, and any other one of its own.
     first: int
     rows: int  # In one turn.
     pairs: int = 5
@@ -43,12 +42,11 @@ class Work:
 
 
 WORK = {
-    "extract_one": Work("restaurants8k", "reasoning", 80, 1, pairs=12),
-    "extract_one_plain": Work("restaurants8k", "plain", 92, 1, pairs=8),
-    "extract_rows": Work("restaurants8k", "reasoning", 0, 16),
-    "classify_rows": Work("banking77", "plain", 0, 16),
-    "reason_rows": Work("gsm8k", "reasoning", 0, 4),
-    "vote": Work("gsm8k", "reasoning", 20, 1, k=5),
+    "extract_one": Work("restaurants8k", ("reasoning", "plain"), 80, 1, pairs=12),
+    "extract_rows": Work("restaurants8k", ("reasoning", "plain"), 0, 13),
+    "classify_rows": Work("banking77", ("plain",), 0, 13),
+    "reason_rows": Work("gsm8k", ("reasoning",), 0, 4),
+    "vote": Work("gsm8k", ("reasoning",), 20, 1, k=5),
 }
 
 
@@ -58,7 +56,7 @@ class Ours:
 
     def warm_up(self, problem, work):
         """A row that needs no draft would leave the prompts of our questions unread."""
-        self.answer([problem], Work(work.job, work.form, 0, 1))
+        self.answer([problem], replace(work, k=1))
         self.generator.generate("Ulla is 31. How old is she in 4 years?", int, draft_tokens=1)
 
     def answer(self, problems, work):
@@ -76,17 +74,17 @@ class Ours:
 
 
 class Theirs:
-    def __init__(self, client, problems):
-        self.client, self.heads = client, peer.heads_of(problems)
+    def __init__(self, client, problems, form):
+        self.client, self.heads, self.form = client, peer.heads_of(problems), form
 
     def warm_up(self, problem, work):
-        self._ask(problem, work, max_tokens=1, extra_body={"id_slot": 0})
-        copy_slot(self.client, 0, SLOTS)
+        self._ask(problem, max_tokens=1, extra_body={"id_slot": 0})
+        copy_slot(self.client, 0, work.rows)
 
     def answer(self, problems, work):
         options = {"n": work.k, "temperature": DIVERSE_TEMPERATURE, "seed": 0} if work.k > 1 else {}
-        with ThreadPoolExecutor(SLOTS) as pool:
-            replies = list(pool.map(lambda p: self._ask(p, work, **options), problems))
+        with ThreadPoolExecutor(work.rows) as pool:
+            replies = list(pool.map(lambda p: self._ask(p, **options), problems))
         values = []
         for problem, reply in zip(problems, replies, strict=True):
             votes = (peer.value_of(choice.message, problem.output_type) for choice in reply.choices)
@@ -94,17 +92,27 @@ class Theirs:
             values.append(json.loads(max(counts, key=counts.get, default="null")))
         return values, {"output_tokens": sum(reply.usage.completion_tokens for reply in replies)}
 
-    def _ask(self, problem, work, **options):
+    def _ask(self, problem, **options):
         asked = {"model": "-", "temperature": 0, "max_tokens": peer.BUDGET, "timeout": 3600}
-        asked |= peer.request_for(problem, work.form, [], self.heads)
+        asked |= peer.request_for(problem, self.form, [], self.heads)
         return self.client.chat.completions.create(**asked | options)
 
 
-def pairs(sides, problems, work, scale):
-    """Both sides answer the same new rows, and take turns to go first."""
+@contextmanager
+def their_server(program, path, threads, work):
+    slots = work.rows * work.k
+    flags = SPECULATION if slots == 1 else ""  # Guesses pay only where a pass has room for them.
+    with tempfile.TemporaryDirectory() as saved:
+        flags += f" -c {1536 * slots} --kv-unified --cache-ram 0 --slot-save-path {saved}"
+        with serving(program, path, threads, slots, flags) as client:
+            yield client
+
+
+def pairs(sides, problems, work):
+    """All sides answer the same new rows, and take turns to go first."""
     for side in sides.values():
         side.warm_up(problems[WARM_UP], work)
-    size = work.rows * (scale if work.rows > 1 else 1)
+    size = work.rows
     for at in range(work.pairs):
         rows, pair = problems[work.first + at * size :][:size], {"rows": size}
         for name in sorted(sides, reverse=bool(at % 2)):
@@ -118,25 +126,25 @@ def pairs(sides, problems, work, scale):
         yield pair
 
 
-def figures(runs):
+def figures(runs, form):
     def total(side, name):
         return sum(run[side][name] for run in runs)
 
-    ratios = [run["peer"]["seconds"] / run["ours"]["seconds"] for run in runs]
+    ratios = [run[form]["seconds"] / run["ours"]["seconds"] for run in runs]
     return {
         "median": median(ratios),
         "low": min(ratios),
         "high": max(ratios),
         "pairs": len(runs),
         "rows": sum(run["rows"] for run in runs),
-        "right": {side: total(side, "right") for side in ("ours", "peer")},
-        "seconds": {side: total(side, "seconds") for side in ("ours", "peer")},
+        "right": {side: total(side, "right") for side in ("ours", form)},
+        "seconds": {side: total(side, "seconds") for side in ("ours", form)},
         "share_of_limit": total("ours", "limit_seconds") / total("ours", "seconds"),
         "outside_forward": 1 - total("ours", "forward_seconds") / total("ours", "seconds"),
     }
 
 
-def main(out, data, llama_server, only, scale, model):
+def main(out, data, llama_server, only, model):
     path, threads = resolve(model), physical_cores()
     runtime = Timed(path)
     rates = {"full_pass": runtime.best_rate(64), "one_token": runtime.best_rate(1)}
@@ -152,17 +160,18 @@ def main(out, data, llama_server, only, scale, model):
                 print(f"{name} is left out: it needs {file}.")
                 continue
             problems = load_problems(job.task, file if file.exists() else None, None)
-            # Guesses pay only where a pass has room for them.
-            flags = SPECULATION if work.rows * work.k == 1 else ""
-            with tempfile.TemporaryDirectory() as slots:
-                flags += f" -c 16384 --kv-unified --cache-ram 0 --slot-save-path {slots}"
-                with serving(llama_server, path, threads, SLOTS, flags) as client:
-                    sides = {"ours": ours, "peer": Theirs(client, problems)}
-                    runs = report["runs"][name] = list(pairs(sides, problems, work, scale))
-            report["figures"][name] = figures(runs)
-            report["ratios"][name] = report["figures"][name]["median"]
+            with ExitStack() as servers:
+                sides = {"ours": ours}
+                for form in work.forms:
+                    client = servers.enter_context(their_server(llama_server, path, threads, work))
+                    sides[form] = Theirs(client, problems, form)
+                runs = report["runs"][name] = list(pairs(sides, problems, work))
+            for form in work.forms:
+                key = name if form == work.forms[0] else f"{name}_{form}"
+                report["figures"][key] = figures(runs, form)
+                report["ratios"][key] = report["figures"][key]["median"]
+                print(key, json.dumps(report["figures"][key]), flush=True)
             Path(out).write_text(json.dumps(report, indent=1) + "\n")
-            print(name, json.dumps(report["figures"][name]), flush=True)
 
 
 if __name__ == "__main__":
@@ -171,6 +180,5 @@ if __name__ == "__main__":
     parser.add_argument("--data", default="../shared/data", help="holds jobs/ and gsm8k/")
     parser.add_argument("--llama-server", default="llama-server", help="a native build")
     parser.add_argument("--only", nargs="+", choices=WORK)
-    parser.add_argument("--scale", type=int, default=1, help="multiplies the rows of a batch")
     parser.add_argument("--model", default=DEFAULT_MODEL)
     main(**vars(parser.parse_args()))

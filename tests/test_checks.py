@@ -396,6 +396,7 @@ def test_silence_on_a_required_boolean_may_be_a_doubtful_no_and_never_a_yes():
 
 
 TILL = "Tea 2 x 3.00\nBun 1.50\nDue incl. tax at 6% 7.50\nPaid 10.00\nOff -2.50\nBack 2.50"
+ODD = ["Less 4.00-", "Less (4.00)", "Less -RM 4.00", "Back .50", "Sales 2.50 million", "Items 3"]
 
 
 def wavering(prompt, reply, vocabulary):
@@ -413,12 +414,13 @@ def wavering(prompt, reply, vocabulary):
         ("Tea 2 x 3.00", 10, EXTRACT),
         ("Off -2.50", 10, EXTRACT),
         ("Bun 1.50", 10, EXTRACT),  # The schema forbids it.
+        *((line, 10, EXTRACT) for line in ODD),
     ],
 )
 def test_a_doubtful_number_is_taken_from_the_line_that_the_model_quotes(line, total, purpose):
     schema = record(total={"type": "number", "minimum": 2})
     answers = purpose | {"whole line": json.dumps({"line": line})}
-    result = generate(wavering, schema, prompt=TILL, answers=answers)
+    result = generate(wavering, schema, prompt="\n".join([TILL, *ODD]), answers=answers)
     assert result.value == {"total": total}
     assert kinds(result) == ["rescored"] * (total != 10)
     assert result.review == ["/total"]
@@ -440,3 +442,13 @@ def test_a_date_that_is_to_be_copied_keeps_the_inputs_format(printed, written, f
     prompt = f"Sold on {printed} at 9:15. Return by 01/01/2019."
     result = generate(writes({"on": written}), record(on="string"), prompt=prompt, answers=answers)
     assert result.value == {"on": printed if filling == "copy" else written}
+
+
+@pytest.mark.parametrize(
+    "prompt", ["Sent 06/05/2024, due 5 June 2024.", "06/05/2024 to 05/06/2024", "June 5-7, 2024"]
+)
+def test_a_date_does_not_become_another_or_lose_its_year(prompt):
+    answers, value = {"Field:": "copy"} | EXTRACT, {"on": "2024-06-05"}
+    assert (
+        generate(writes(value), record(on="string"), prompt=prompt, answers=answers).value == value
+    )

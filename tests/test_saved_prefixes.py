@@ -63,6 +63,8 @@ def test_a_callers_text_is_saved_only_on_request(small, prefixes):
     small.generate("Hi.", MOODS, **KEPT | {"save_prefix": False, "system": "First."})
     small.generate("Hi.", MOODS, **KEPT | {"cache_salt": "mine", "system": "Second."})
     small.generate(own, MOODS, **KEPT)
+    variables = {"chat_template_kwargs": {"documents": ["Private."]}, "draft_tokens": 4}
+    one_off("Hi.", **variables, method="auto")
     assert not prefixes.exists()
 
 

@@ -14,6 +14,8 @@ SCHEMA = """
 CREATE TABLE owner (id integer PRIMARY KEY AUTOINCREMENT, name text, "null" int);
 CREATE TABLE pet (id int PRIMARY KEY, name text, owner int REFERENCES OWNER, mother REFERENCES pet);
 CREATE TABLE "order" (pet REFERENCES pet(ID), cost real, shop REFERENCES gone(id));
+CREATE TABLE visit (pet REFERENCES pet, Day text, name AS (Day || pet), x, y,
+    FOREIGN KEY (x, y) REFERENCES owner(id, gone));
 """
 
 
@@ -30,10 +32,12 @@ def test_the_outline_has_the_users_tables_and_the_links_that_hold(database):
         "owner(id, name, null)",
         "pet(id, name, owner, mother)",
         "order(pet, cost, shop)",
+        "visit(pet, Day, name, x, y)",
         "Links:",
         "pet.mother = pet.id",
         "pet.owner = owner.id",
         "order.pet = pet.id",
+        "visit.pet = pet.id",
     ]
 
 
@@ -54,6 +58,8 @@ def test_the_outline_has_the_users_tables_and_the_links_that_hold(database):
         ("SELECT name FROM owner EXCEPT SELECT name FROM pet WHERE name = 'O''Neil';", True),
         ("SELECT name FROM owner JOIN pet ON owner.id = pet.owner", False),
         ("SELECT cost FROM pet", False),
+        ("SELECT Day, name FROM visit", True),
+        ("SELECT name FROM visit JOIN pet ON visit.pet = pet.id", False),
         ("SELECT null FROM owner", False),
         ("SELECT name FROM pet ORDER BY count(*)", False),
         ("SELECT name, id FROM owner UNION SELECT name FROM pet", False),
@@ -84,3 +90,15 @@ def test_an_empty_database_is_an_error():
         pytest.raises(InputError, match="no tables"),
     ):
         select_grammar(empty)
+
+
+def test_what_this_connection_cannot_read_is_left_out(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "phone.db")) as maker:
+        maker.create_collation("LOCAL", lambda a, b: 0)
+        maker.executescript(
+            "CREATE TABLE t (a, b COLLATE LOCAL); PRAGMA writable_schema = ON; INSERT INTO "
+            "sqlite_master VALUES ('table', 'v', 'v', 0, 'CREATE VIRTUAL TABLE v USING gone(x)');"
+        )
+    with closing(sqlite3.connect(tmp_path / "phone.db")) as database:
+        database.row_factory = lambda _, row: {"row": row}
+        assert outline(database) == "Tables:\nt(a)"

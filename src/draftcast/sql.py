@@ -7,8 +7,8 @@ import json
 import re
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterable
-from typing import NamedTuple
+from contextlib import closing
+from typing import Any, NamedTuple
 
 from draftcast.constraints import Grammar
 from draftcast.errors import InputError
@@ -24,10 +24,10 @@ PROMPTS = Prompts(
 _MOST_JOINED, _MOST_JOINS = 3, 60  # Tables in one FROM, and sets of them in the grammar.
 # @ stands for the number of a set of tables.
 _RULES = """
-select_@: SELECT ("*" | value_@ (", " value_@){0,7}) from_@ where_@? tail_@
-one_@: SELECT value_@ from_@ where_@? group_@?
-two_@: SELECT value_@ ", " value_@ from_@ where_@? group_@?
-inner_@: "(" SELECT value_@ from_@ (" WHERE " plain_@ (AND_OR plain_@){0,3})? tail_@ ")"
+select_@: head ("*" | value_@ (", " value_@){0,7}) from_@ where_@? tail_@
+one_@: head value_@ from_@ where_@? group_@?
+two_@: head value_@ ", " value_@ from_@ where_@? group_@?
+inner_@: "(" head value_@ from_@ (" WHERE " plain_@ (AND_OR plain_@){0,3})? tail_@ ")"
 value_@: COLUMN_@ | total_@
 total_@: COUNT "(*)" | (COUNT | FUNCTION) "(" "DISTINCT "? COLUMN_@ ")"
 where_@: " WHERE " test_@ (AND_OR test_@){0,3}
@@ -39,7 +39,7 @@ tail_@: (group_@ (" ORDER BY " value_@ DIRECTION?)? | " ORDER BY " COLUMN_@ DIRE
 _SHARED = r"""
 start: (select | one COMPOUND one | two COMPOUND two) ";"?
 literals: "(" LITERAL (", " LITERAL){0,9} ")"
-SELECT: "SELECT " "DISTINCT "?
+head: "SELECT " "DISTINCT "?
 JOIN: " JOIN " | " INNER JOIN " | " LEFT JOIN "
 COMPOUND: " UNION " | " INTERSECT " | " EXCEPT "
 COUNT: /(?i-u)count/
@@ -52,12 +52,17 @@ LITERAL: /-?[0-9]{1,12}(\.[0-9]{1,6})?/ | /'([^'\x00-\x1f]|''){0,60}'/
 DIRECTION: " ASC" | " DESC"
 LIMIT: / LIMIT [0-9]{1,4}/
 """
-_TABLES = r"SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite\_%'"
-_KEYS = """SELECT key."from", other.name, target.name
-FROM pragma_foreign_key_list(?) key, sqlite_master other, pragma_table_info(other.name) target
-WHERE other.type = 'table' AND other.name = key."table" COLLATE NOCASE
-AND coalesce(target.name = key."to" COLLATE NOCASE, target.pk = key.seq + 1)
-GROUP BY key.id HAVING count(*) = 1"""
+_TABLES = r"""SELECT name FROM sqlite_master
+WHERE type = 'table' AND name NOT LIKE 'sqlite\_%' ESCAPE '\'"""
+_KEYS = (
+    'SELECT "from", "table", "to" FROM pragma_foreign_key_list(?) GROUP BY id HAVING count(*) = 1'
+)
+
+
+class _Table(NamedTuple):
+    columns: list[str]  # Those that can be selected and sorted.
+    names: list[str]  # Of all, in lower case: a hidden column too makes a name ambiguous.
+    key: list[str]
 
 
 class _Link(NamedTuple):
@@ -72,7 +77,7 @@ class _Link(NamedTuple):
 def outline(database: sqlite3.Connection) -> str:
     """The tables and their links, for a prompt."""
     tables = _tables(database)
-    lines = [f"{name}({', '.join(columns)})" for name, columns in tables.items()]
+    lines = [f"{name}({', '.join(table.columns)})" for name, table in tables.items()]
     links = ["{}.{} = {}.{}".format(*link) for link in _links(database, tables)]
     return "\n".join(["Tables:", *lines, *["Links:"] * bool(links), *links])
 
@@ -95,9 +100,9 @@ def select_grammar(database: sqlite3.Connection) -> Grammar:
     rules += [f"TABLE_{at}: {name(table)}" for table, at in numbers.items()]
     sources = _sources(numbers, links)
     for at, (joined, clauses) in enumerate(sources.items()):
-        columns = [(table, each) for table in sorted(joined) for each in tables[table]]
-        names = [each.casefold() for _, each in columns]
-        bare = [name(each) for _, each in columns if names.count(each.casefold()) == 1]
+        columns = [(table, each) for table in sorted(joined) for each in tables[table].columns]
+        names = [each for table in joined for each in tables[table].names]
+        bare = [name(each) for _, each in columns if names.count(each.lower()) == 1]
         rules += [
             _RULES.replace("@", str(at)),
             f'from_{at}: " FROM " ({" | ".join(clauses)})',
@@ -125,26 +130,59 @@ def _sources(numbers: dict[str, int], links: list[_Link]) -> dict[frozenset[str]
     return sources
 
 
-def _tables(database: sqlite3.Connection) -> dict[str, list[str]]:
-    columns = "SELECT name FROM pragma_table_info(?)"
-    names = [row[0] for row in database.execute(_TABLES + r" ESCAPE '\'")]
-    if not names:
+def _tables(database: sqlite3.Connection) -> dict[str, _Table]:
+    tables = {}
+    for (table,) in _rows(database, _TABLES):
+        found = _rows(database, "SELECT name, pk, hidden FROM pragma_table_xinfo(?)", table)
+        # A table or a column may need a module or a collation that this connection lacks.
+        columns = [
+            name for name, _, hidden in found if hidden != 1 and _can_sort(database, table, name)
+        ]
+        if columns:
+            names = [name.lower() for name, _, _ in found]
+            tables[table] = _Table(columns, names, [name for name, key, _ in found if key])
+    if not tables:
         raise InputError("The database has no tables.")
-    return {name: [row[0] for row in database.execute(columns, [name])] for name in names}
+    return tables
 
 
-def _links(database: sqlite3.Connection, tables: Iterable[str]) -> list[_Link]:
-    return [_Link(table, *key) for table in tables for key in database.execute(_KEYS, [table])]
+def _can_sort(database: sqlite3.Connection, table: str, column: str) -> bool:
+    name, source = _quoted(column), _quoted(table)
+    return bool(_rows(database, f"EXPLAIN SELECT {name} FROM {source} ORDER BY {name}"))
+
+
+def _links(database: sqlite3.Connection, tables: dict[str, _Table]) -> list[_Link]:
+    """A key may name a table or a column in another case, or one that is gone."""
+    columns = {(t.lower(), c.lower()): (t, c) for t in tables for c in tables[t].columns}
+    keys = {name.lower(): table.key[0] for name, table in tables.items() if len(table.key) == 1}
+    links = []
+    for table in tables:
+        for column, other, target in _rows(database, _KEYS, table):
+            own = columns.get((table.lower(), column.lower()))
+            linked = columns.get((other.lower(), (target or keys.get(other.lower(), "")).lower()))
+            links += [_Link(*own, *linked)] if own and linked else []
+    return links
+
+
+def _rows(database: sqlite3.Connection, query: str, *values: str) -> list[Any]:
+    """Empty if SQLite cannot make sense of the query."""
+    with closing(database.cursor()) as cursor:
+        cursor.row_factory = None
+        try:
+            return cursor.execute(query, values).fetchall()
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_ERROR:  # It is locked, or damaged.
+                raise
+            return []
+
+
+def _quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
 
 
 def _spellings(database: sqlite3.Connection, name: str) -> str:
     """A name quoted, and bare in any case if SQLite reads it as a name."""
-    quoted = '"' + name.replace('"', '""') + '"'
-    found = [json.dumps(quoted, ensure_ascii=False)]
-    if re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
-        try:
-            asked = f"SELECT {name}, {name}.{name} FROM (SELECT 7 AS {quoted}) AS {quoted}"
-            found += [f"/(?i-u){name}/"] * (tuple(database.execute(asked).fetchone()) == (7, 7))
-        except sqlite3.OperationalError:
-            pass  # It is a keyword.
-    return " | ".join(found)
+    quoted = _quoted(name)
+    asked = f"SELECT {name}, {name}.{name} FROM (SELECT 7 AS {quoted}) AS {quoted}"
+    is_bare = re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) and _rows(database, asked) == [(7, 7)]
+    return json.dumps(quoted, ensure_ascii=False) + f" | /(?i-u){name}/" * bool(is_bare)

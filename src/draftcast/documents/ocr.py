@@ -43,7 +43,7 @@ def read_picture(picture: Image) -> Page:
         letters = sum(len(line.text) for line in lines)
         read = sum(len(line.text) * line.score for line in lines if line.is_level)
         tried.append((read, -turns, lines, turned.size))
-        if read >= _SURE * letters and (letters or not turns):
+        if read >= _SURE * letters and (letters or not (turns or is_blurred)):
             break
     _, back, lines, size = max(tried, key=lambda attempt: attempt[:2])
     edges = [line.quad[:2] for line in lines if line.is_level]

@@ -139,9 +139,15 @@ def _examples(problems: Sequence[Problem], row: int) -> list[Problem]:
         for other in reversed(problems)
         if other.prompt != problem.prompt
         and (other.group is None or other.group != problem.group)
+        and _system(other) == _system(problem)
         and gold_value(other)
     )
     return list(itertools.islice(fit, _SHOTS))
+
+
+def _system(problem: Problem) -> list[str]:
+    """A conversation has room for one, and it may hold what the row is about."""
+    return [message.text for message in in_writing(problem.prompt) if message.role == "system"]
 
 
 def gold_value(problem: Problem) -> Result[Any] | None:

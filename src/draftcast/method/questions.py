@@ -27,7 +27,7 @@ _YES_OR_NO = {"yes": True, "Yes": True, "no": False, "No": False}
 _PURPOSES: dict[str, Purpose] = {"extract": "extract", "answer": "answer", "invent": "invent"}
 # The least confidence for answers that a small model leans towards, and that would cost a right
 # value: a question of knowledge passes for extraction, and a field to reformat for one to copy.
-_LIKELY, _SURELY, _SURELY_A_COPY = 0.75, 0.9, 0.95
+_EVEN, _LIKELY, _SURELY, _SURELY_A_COPY = 0.5, 0.75, 0.9, 0.95
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,8 @@ class Questions:
         schema = {"type": "object", "properties": {"line": {"enum": lines}}, "required": ["line"]}
         constraint = await asyncio.to_thread(compile_constraint, schema)
         reply = await self._reply(with_instruction(draft.request, question), constraint)
-        return str(reply.value) if reply and reply.value in lines else None
+        is_sure = reply and reply.value in lines and (reply.chance or 0.0) >= _EVEN
+        return str(reply.value) if reply and is_sure else None
 
     def _after(self, draft: Draft, question: str) -> Messages:
         if draft.text is None:

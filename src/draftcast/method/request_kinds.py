@@ -64,7 +64,7 @@ EFFORT = _prompt(
 
 
 def is_sorting(messages: Messages) -> bool:
-    return messages[0] in (PURPOSE[0], SPELLING[0], EFFORT[0])
+    return messages[:-1] in (PURPOSE, SPELLING, EFFORT)
 
 
 def to_sort(prompt: Messages, conversation: Messages, addition: str = "") -> Messages:

@@ -99,6 +99,11 @@ class Locator:
                 return self._times.get((moment.hour, moment.minute), [])
         return []
 
+    def spellings_of(self, days: Iterable[date]) -> set[str]:
+        """Each way in which the text gives one of these days with its year."""
+        keys = [(year, day.month, day.day) for day in days for year in (day.year, day.year % 100)]
+        return {self._text[a:b] for key in keys for a, b in self._plain_dates.get(key, ())}
+
     def _dates(self, day: date) -> list[Extent]:
         for year in (day.year, day.year % 100, None):
             key = year, day.month, day.day

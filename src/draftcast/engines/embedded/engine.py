@@ -155,7 +155,8 @@ class EmbeddedEngine:
         # Strangers share only whole messages.
         forks = [min(ends.intersection(range(at, at + _MARKER_TOKENS)), default=at) for at in forks]
         lasting = 0
-        if shared := messages[: request.lasting]:
+        # A template may write its variables, such as a caller's documents, into the prefix.
+        if not request.template_options and (shared := messages[: request.lasting]):
             lasting = common_prefix(prompt[:-1], self._chat.before_user(shared, think, settings))
         return _Input(prompt, opening, Owner(request.salt, ends), forks, lasting, mask)
 

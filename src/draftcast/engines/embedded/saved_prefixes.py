@@ -17,6 +17,7 @@ VERSION = 1
 _WORTH_A_FILE = 64  # Tokens.
 _MOST_BYTES = 1 << 30
 _MOST_SAVES = 16  # By one engine. Any more, and its rows do not share their prefixes.
+_NO_FOLDER = OSError, RuntimeError  # The second is for a user without a home.
 
 
 class SavedPrefixes:
@@ -29,7 +30,7 @@ class SavedPrefixes:
         """Fills the slot from a file. Returns whether the prefix is to be saved once it is read."""
         if not self._runtime or len(prefix) - len(slot.tokens) < _WORTH_A_FILE:
             return False
-        with suppress(OSError):
+        with suppress(*_NO_FOLDER):
             for path in _folder().glob(f"{self._name(prefix)}-*.bin"):
                 if not path.stem.endswith(_digest(path)):  # It might abort the runtime.
                     path.unlink()
@@ -39,14 +40,14 @@ class SavedPrefixes:
                         self._cache.extend(slot, prefix)
                         slot.proven = len(prefix)
                         path.touch()
-                    break
+                        break
         return len(slot.tokens) < len(prefix) and self._saves < _MOST_SAVES
 
     def save(self, slot: Slot) -> None:
         assert self._runtime
-        folder, name = _folder(), self._name(slot.tokens)
         self._saves += 1
-        with suppress(OSError):
+        with suppress(*_NO_FOLDER):
+            folder, name = _folder(), self._name(slot.tokens)
             folder.mkdir(0o700, parents=True, exist_ok=True)  # Examples may be private.
             with tempfile.TemporaryDirectory(dir=folder) as scratch:
                 if self._runtime.save(slot.sequence, partial := Path(scratch, "-"), slot.tokens):
@@ -73,5 +74,7 @@ def _prune(folder: Path) -> None:
     files = [(path, path.stat()) for path in folder.glob("*.bin")]
     left = _MOST_BYTES
     for path, status in sorted(files, key=lambda file: -file[1].st_mtime):
-        if (left := left - status.st_size) < 0:
+        if status.st_size > left:
             path.unlink()
+        else:
+            left -= status.st_size

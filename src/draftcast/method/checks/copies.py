@@ -47,9 +47,7 @@ async def reformatted(case: Case) -> Verdict | None:
         return None
     if text in source.joined or case.place.shapes_of(Number):  # That is no field for text.
         return None
-    locator = Locator(source.text)
-    places = await asyncio.to_thread(lambda: [locator.locate(day.isoformat()) for day in days])
-    written = {source.text[slice(*place)] for place in places if place}
+    written = await asyncio.to_thread(Locator(source.text).spellings_of, days)
     if len(written) != 1 or not await case.is_to_be_copied(surely=True, from_input=True):
         return None
     detail = f"{case.field.text} was spelt as the input has it"

@@ -5,6 +5,7 @@ chooses by the words that begin it.
 """
 
 import re
+from decimal import Decimal
 
 from draftcast.constraints.shapes import Number
 from draftcast.method.checks.case import Case
@@ -14,27 +15,38 @@ from draftcast.values.numbers import NUMERAL, amounts, numbers_in, spellings
 _SURE = 0.9
 _FEWEST, _MOST = 4, 100  # Lines with a number.
 _LONGEST = 120  # Characters. A longer line is prose.
-_AMOUNT = re.compile(rf"(-\W?)?({NUMERAL.pattern})(\s?%)?")
+_RATE = re.compile(rf"{NUMERAL.pattern}\s?%")
+_LAST = re.compile(rf"(?<![\d.,])({NUMERAL.pattern})(?: ?(?:[A-Z]{{2,3}}|[$€£¥]))?\Z")
+_SIGN = re.compile(r"[-\u2212\u2013(]\D{0,4}\Z")
 
 
 async def misread(case: Case) -> Verdict | None:
+    """Only a plain amount at the end of a line replaces another, and with as many decimals."""
     field, number = case.field, case.number
     is_named = field.path and all(isinstance(step, str) for step in field.path)
-    if number is None or not is_named or case.draft.text is not None:
+    if number is None or number != Decimal(field.text) or not is_named:
         return None
-    if field.chance is None or field.chance >= _SURE:
+    if case.draft.text is not None or field.chance is None or field.chance >= _SURE:
         return None
     stripped = (line.strip() for line in case.source.text.splitlines())
     lines = list(dict.fromkeys(x for x in stripped if len(x) <= _LONGEST and NUMERAL.search(x)))
-    if not _FEWEST <= len(lines) <= _MOST or not any(number in numbers_in(x) for x in lines):
+    if not _FEWEST <= len(lines) <= _MOST:
+        return None
+    if not (own := [amount for amount in map(_last_amount, lines) if amount == number]):
         return None
     line = await case.questions.line_that_gives(case.name, lines, case.draft)
-    if not line or number in numbers_in(line):
+    if not line or number in numbers_in(line) or (amount := _last_amount(line)) is None:
         return None
-    # A rate beside an amount is no rival to it. Any other second number or reading leaves a doubt.
-    match [(found[1], amounts(found[2])) for found in _AMOUNT.finditer(line) if not found[3]]:
-        case [(None, (amount,))] if any(s.admits(amount) for s in case.place.shapes_of(Number)):
-            if await case.is_extraction():
-                detail = f"the model quotes the line {line!r} for it, and not one with {field.text}"
-                return Replace(spellings(amount)[-1], "rescored", detail)
-    return None
+    is_alone = len(NUMERAL.findall(_RATE.sub("", line))) == 1
+    is_alike = any(each is not None and amount.same_quantum(each) for each in own)
+    is_allowed = any(shape.admits(amount) for shape in case.place.shapes_of(Number))
+    if not (is_alone and is_alike and is_allowed and await case.is_extraction()):
+        return None
+    detail = f"the model quotes the line {line!r} for it, and not one with {field.text}"
+    return Replace(spellings(amount)[-1], "rescored", detail)
+
+
+def _last_amount(line: str) -> Decimal | None:
+    found = _LAST.search(line)
+    readings = amounts(found[1]) if found and not _SIGN.search(line, 0, found.start()) else ()
+    return readings[0] if len(readings) == 1 else None

@@ -76,7 +76,8 @@ class LlamaCppRuntime:
             )
             # A file lacks the cells outside a sliding window, which a trim would need.
             is_whole = self.can_trim and not llama_cpp.llama_model_n_swa(model)
-            self.state_format = f"{self.profile.identity} {llama_cpp.__version__}" * is_whole
+            made_with = self.profile.identity, path.stat().st_mtime_ns, llama_cpp.__version__
+            self.state_format = f"{made_with} {gpu_layers}" * is_whole
             self.context = choose_context(context, llama_cpp.llama_model_n_ctx_train(model))
             self._handle = create_context(
                 model, self.context, self.batching.tokens, threads or physical_cores()
