@@ -7,6 +7,7 @@ import re
 import tarfile
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ import z3
 from draftcast.constraints import Grammar
 from draftcast.evals.download import download
 from draftcast.evals.problem import Problem, Verdict
-from draftcast.prompts import INPUT, Prompts
+from draftcast.prompts import Prompts
 
 _ARCHIVE = "https://codeload.github.com/uiuc-focal-lab/CRANE/tar.gz/616379ce33ac6245933c16e6264b41f7d5800183"
 _PROMPT = (
@@ -59,13 +60,7 @@ _EXAMPLES = (
         "(k + k * mult - m) * 7 * w // size",
     ),
 )
-# Each stage sees the examples as it should write them.
-_WITH_EXAMPLES = Prompts(
-    draft="\n\n".join(f"Question: {q}\nWorking: {w}\nAnswer: {a}" for q, w, a in _EXAMPLES)
-    + f"{INPUT}Give the working and the answer, as in the examples.",
-    constrained="\n\n".join(f"Question: {q}\nAnswer: {a}" for q, _, a in _EXAMPLES)
-    + f"{INPUT}Reply with only the expression.",
-)
+_WORK, _ONLY = "Work it out briefly.", "Reply with only the expression."
 _TIMEOUT_MS = 5000
 
 
@@ -95,7 +90,15 @@ def problem(row: dict[str, Any]) -> Problem:
 
 
 def problem_with_examples(row: dict[str, Any]) -> Problem:
-    return replace(problem(row), prompts=_WITH_EXAMPLES, earlier=None)
+    """As turns of both stages. Listed in one message, they set the model writing further ones."""
+    made, turns = problem(row), []
+    for question, working, answer in _EXAMPLES:
+        asked = _PROMPT.replace("{question}", question)
+        turns += [f"{asked}\n\n{_WORK}", f"{working} So the answer is {answer}", _ONLY, answer]
+    roles = cycle(["user", "assistant"])
+    prompt = [{"role": next(roles), "content": text} for text in (*turns, made.prompt)]
+    prompts = Prompts(draft=_WORK, constrained=_ONLY, project=_ONLY)
+    return replace(made, prompt=prompt, prompts=prompts, earlier=None)
 
 
 def equivalent(first: str, second: str, types: dict[str, str]) -> bool:
