@@ -395,40 +395,34 @@ def test_silence_on_a_required_boolean_may_be_a_doubtful_no_and_never_a_yes():
     assert answer("true", Document(b"A long lease. " * 1000)).value == {"insured": False}
 
 
-TILL = "Tea 2 x 3.00\nBun 1.50\nDue incl. tax at 6% 7.50\nPaid 10.00\nOff -2.50\nBack 2.50"
-ODD = ["Less 4.00-", "Less (4.00)", "Less -RM 4.00", "Back .50", "Sales 2.50 million", "Items 3"]
-
-
-def wavering(prompt, reply, vocabulary):
-    if reply == b'{"total": ':
-        return weights(vocabulary, {"1": 0.6, "7": 0.4})
-    return says('{"total": 10.00}')(prompt, reply, vocabulary)
+TILL = "Tea 2 x 3.00\nTotal bun 1.50\nTotal incl. tax at 6% 7.50\nPaid 10.00\nBack 2.50"
+ODD = ["4.00-", "(4.00)", "-RM 4.00", ".50", "2.50 million", "3", "2 x 3.00"]
 
 
 @pytest.mark.parametrize(
     ("line", "total", "purpose"),
     [
-        ("Due incl. tax at 6% 7.50", 7.5, EXTRACT),
-        ("Due incl. tax at 6% 7.50", 10, ANSWER),
+        ("Total incl. tax at 6% 7.50", 7.5, EXTRACT),
+        ("Total incl. tax at 6% 7.50", 10, ANSWER),
         ("Paid 10.00", 10, EXTRACT),
-        ("Tea 2 x 3.00", 10, EXTRACT),
-        ("Off -2.50", 10, EXTRACT),
-        ("Bun 1.50", 10, EXTRACT),  # The schema forbids it.
-        *((line, 10, EXTRACT) for line in ODD),
+        ("Back 2.50", 10, EXTRACT),
+        ("Total bun 1.50", 10, EXTRACT),  # The schema forbids it.
+        *((f"Total {amount}", 10, EXTRACT) for amount in ODD),
     ],
 )
-def test_a_doubtful_number_is_taken_from_the_line_that_the_model_quotes(line, total, purpose):
+def test_a_number_under_another_name_gives_way_to_the_quoted_line(line, total, purpose):
     schema = record(total={"type": "number", "minimum": 2})
     answers = purpose | {"whole line": json.dumps({"line": line})}
-    result = generate(wavering, schema, prompt="\n".join([TILL, *ODD]), answers=answers)
+    prompt = "\nTotal ".join([TILL, *ODD])
+    result = generate(says('{"total": 10.00}'), schema, prompt=prompt, answers=answers)
     assert result.value == {"total": total}
     assert kinds(result) == ["rescored"] * (total != 10)
-    assert result.review == ["/total"]
 
 
-def test_a_sure_number_costs_no_question():
-    with running(says('{"total": 10.00}')) as generator:
-        assert generator.generate(TILL, record(total="number")).value == {"total": 10}
+@pytest.mark.parametrize("value", [{"total": 7.5}, {"cash": 10.0}])
+def test_a_number_that_no_other_line_claims_costs_no_question(value):
+    with running(writes(value)) as generator:
+        assert generator.generate(TILL, record(**dict.fromkeys(value, "number"))).value == value
         assert not any("line" in question for question in generator.runtime.questions)
 
 

@@ -60,7 +60,7 @@ class Locator:
     def naming(self, place: Extent, name: str) -> int:
         """How many words of the name lead up to it."""
         line = self._text[max(0, place[0] - _BEFORE) : place[0]].rpartition("\n")[2].casefold()
-        return sum(word.casefold() in line for word in _WORD.findall(name))
+        return sum(word in line for word in words_of_name(name))
 
     def _places(self, value: Any, after: int) -> list[Extent]:
         if isinstance(value, bool) or not isinstance(value, str | int | float | Decimal):
@@ -128,6 +128,10 @@ class Locator:
     def _foreign_dates(self) -> dict[Day, list[Extent]]:
         """Apart, as their months' names are slow to load."""
         return _index(named_dates(self._text, OTHER_LANGUAGES))
+
+
+def words_of_name(name: str) -> list[str]:
+    return [word.casefold() for word in _WORD.findall(name)]
 
 
 def _index(found: Iterable[tuple[K, Extent]]) -> dict[K, list[Extent]]:

@@ -1,7 +1,8 @@
 """Numbers that were copied from the wrong line of a form.
 
 Writing a number, the model must choose by its digits, which say nothing. Quoting a line, it
-chooses by the words that begin it.
+chooses by the words that begin it. Between two lines that both name the field, its quote is no
+better than its number.
 """
 
 import re
@@ -10,9 +11,9 @@ from decimal import Decimal
 from draftcast.constraints.shapes import Number
 from draftcast.method.checks.case import Case
 from draftcast.method.checks.verdicts import Replace, Verdict
+from draftcast.values.locating import words_of_name
 from draftcast.values.numbers import NUMERAL, amounts, numbers_in, spellings
 
-_SURE = 0.9
 _FEWEST, _MOST = 4, 100  # Lines with a number.
 _LONGEST = 120  # Characters. A longer line is prose.
 _RATE = re.compile(rf"{NUMERAL.pattern}\s?%")
@@ -26,16 +27,19 @@ async def misread(case: Case) -> Verdict | None:
     is_named = field.path and all(isinstance(step, str) for step in field.path)
     if number is None or number != Decimal(field.text) or not is_named:
         return None
-    if case.draft.text is not None or field.chance is None or field.chance >= _SURE:
+    if case.draft.text is not None or not (words := words_of_name(str(field.path[-1]))):
         return None
     stripped = (line.strip() for line in case.source.text.splitlines())
     lines = list(dict.fromkeys(x for x in stripped if len(x) <= _LONGEST and NUMERAL.search(x)))
-    if not _FEWEST <= len(lines) <= _MOST:
+    naming = [line for line in lines if any(word in line.casefold() for word in words)]
+    if not naming or not _FEWEST <= len(lines) <= _MOST:
+        return None
+    if any(number in numbers_in(line) for line in naming):
         return None
     if not (own := [amount for amount in map(_last_amount, lines) if amount == number]):
         return None
     line = await case.questions.line_that_gives(case.name, lines, case.draft)
-    if not line or number in numbers_in(line) or (amount := _last_amount(line)) is None:
+    if not line or line not in naming or (amount := _last_amount(line)) is None:
         return None
     is_alone = len(NUMERAL.findall(_RATE.sub("", line))) == 1
     is_alike = any(each is not None and amount.same_quantum(each) for each in own)
