@@ -27,8 +27,6 @@ from draftcast.loader import DEFAULT_MODEL
 from draftcast.seeds import DIVERSE_TEMPERATURE
 
 WARM_UP = 120  # A row that is not timed.
-# Its own defaults guess 48 tokens from 12, which a CPU cannot afford.
-SPECULATION = "--spec-type ngram-simple --spec-ngram-simple-size-n 3 --spec-ngram-simple-size-m 3"
 
 
 @dataclass(frozen=True)
@@ -100,10 +98,10 @@ class Theirs:
 
 @contextmanager
 def their_server(program, path, threads, work):
+    """Its n-gram speculation only slowed it down, even for one request at a time."""
     slots = work.rows * work.k
-    flags = SPECULATION if slots == 1 else ""  # Guesses pay only where a pass has room for them.
     with tempfile.TemporaryDirectory() as saved:
-        flags += f" -c {1536 * slots} --kv-unified --cache-ram 0 --slot-save-path {saved}"
+        flags = f"-c {1536 * slots} --kv-unified --cache-ram 0 --slot-save-path {saved}"
         with serving(program, path, threads, slots, flags) as client:
             yield client
 
