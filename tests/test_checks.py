@@ -396,7 +396,7 @@ def test_silence_on_a_required_boolean_may_be_a_doubtful_no_and_never_a_yes():
 
 
 TILL = "Tea 2 x 3.00\nTotal bun 1.50\nTotal incl. tax at 6% 7.50\nPaid 10.00\nBack 2.50"
-ODD = ["4.00-", "(4.00)", "-RM 4.00", ".50", "2.50 million", "3", "2 x 3.00"]
+ODD = ["4.00-", "(4.00)", "-RM 4.00", ".50", "2.50 million", "3", "2 x 3.00", "9.98"]
 
 
 @pytest.mark.parametrize(

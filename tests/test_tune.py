@@ -150,7 +150,7 @@ def test_a_plan_keeps_any_text(tmp_path):
     given = {"system": odd, "k": 3, "calibration": (1.5, -0.2), "prompts": Prompts(draft=odd)}
     options = read_options(given | {"examples": [(odd, {"x": None}), (chat, odd)]})
     (path := tmp_path / "plan.toml").write_bytes(plan_text("m", chosen(options), ["a\nb"]).encode())
-    assert read_options({"plan": path}) == options | {"tuned_on": "m"}
+    assert read_options({"plan": path}) == options | {"tuned_on": "m", "save_prefix": True}
 
 
 def test_an_option_that_is_given_overrules_the_plan(cli, tmp_path):

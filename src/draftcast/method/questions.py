@@ -1,16 +1,18 @@
 """Closed questions to the model about its own task, where an output leaves a doubt."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any, Literal, TypeVar
+from weakref import WeakKeyDictionary
 
 from draftcast.constraints import Choice, Constraint, compile_constraint
 from draftcast.constraints.places import Place
 from draftcast.constraints.scanner import Path
-from draftcast.engines.protocol import Generation, Projecting, Sampling
+from draftcast.documents.excerpt import is_passages
+from draftcast.engines.protocol import Engine, Generation, Projecting, Sampling
 from draftcast.errors import InputError
 from draftcast.messages import Message, Messages, with_instruction
 from draftcast.method.draft import Draft
@@ -28,6 +30,9 @@ _PURPOSES: dict[str, Purpose] = {"extract": "extract", "answer": "answer", "inve
 # The least confidence for answers that a small model leans towards, and that would cost a right
 # value: a question of knowledge passes for extraction, and a field to reformat for one to copy.
 _EVEN, _LIKELY, _SURELY, _SURELY_A_COPY = 0.5, 0.75, 0.9, 0.95
+# Each part of each long document gets the same questions about its request.
+_SORTED: WeakKeyDictionary[Engine, dict[Hashable, Field | None]] = WeakKeyDictionary()
+_MOST_SORTED = 256
 
 
 @dataclass(frozen=True)
@@ -111,6 +116,20 @@ class Questions:
     async def _reply(self, messages: Messages, constraint: Constraint[Any]) -> Field | None:
         """The drafter is asked, as it is the better model. Candidates share its answers."""
         key = (*(message.text for message in messages), constraint.source)
+        if is_sorting(messages) and any(map(is_passages, self.messages[-1].parts)):
+            known = _SORTED.setdefault(self.run.drafter, {})
+            if (own := (self.run.options["cache_salt"], key)) in known:
+                return known[own]
+            reply = await self._once(key, messages, constraint)
+            if len(known) > _MOST_SORTED:
+                known.clear()
+            known[own] = reply
+            return reply
+        return await self._once(key, messages, constraint)
+
+    async def _once(
+        self, key: tuple[str, ...], messages: Messages, constraint: Constraint[Any]
+    ) -> Field | None:
         answer = self.run.answers.setdefault(key, Answer())
         async with answer.lock:
             if not answer.is_known:

@@ -41,6 +41,8 @@ async def misread(case: Case) -> Verdict | None:
     line = await case.questions.line_that_gives(case.name, lines, case.draft)
     if not line or line not in naming or (amount := _last_amount(line)) is None:
         return None
+    if abs(amount - number) < number / 100:
+        return None  # They are one amount, before and after rounding.
     is_alone = len(NUMERAL.findall(_RATE.sub("", line))) == 1
     is_alike = any(each is not None and amount.same_quantum(each) for each in own)
     is_allowed = any(shape.admits(amount) for shape in case.place.shapes_of(Number))
