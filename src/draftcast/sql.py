@@ -8,6 +8,7 @@ import re
 import sqlite3
 from collections import defaultdict
 from contextlib import closing
+from functools import cache
 from typing import Any, NamedTuple
 
 from draftcast.constraints import Grammar
@@ -86,6 +87,7 @@ def select_grammar(database: sqlite3.Connection) -> Grammar:
     """Joins follow the foreign keys."""
     tables = _tables(database)
 
+    @cache
     def name(text: str) -> str:
         return f"({_spellings(database, text)})"
 

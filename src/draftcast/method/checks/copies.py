@@ -36,8 +36,7 @@ async def misspelt(case: Case) -> Verdict | None:
     # The request may be to correct just these slips.
     if not await case.is_to_be_copied(surely=not is_spacing, from_input=not is_spacing):
         return None
-    detail = f"{case.field.text} was spelt as the input has it"
-    return Replace(encode(spelling), "respelled", detail)
+    return _as_in_input(case, spelling)
 
 
 async def reformatted(case: Case) -> Verdict | None:
@@ -50,8 +49,7 @@ async def reformatted(case: Case) -> Verdict | None:
     written = await asyncio.to_thread(Locator(source.text).spellings_of, days)
     if len(written) != 1 or not await case.is_to_be_copied(surely=True, from_input=True):
         return None
-    detail = f"{case.field.text} was spelt as the input has it"
-    return Replace(encode(written.pop()), "respelled", detail)
+    return _as_in_input(case, written.pop())
 
 
 async def ambiguous(case: Case) -> Verdict | None:
@@ -113,6 +111,11 @@ async def misplaced(case: Case) -> Verdict | None:
         return None
     is_right = await case.questions.applies(encode(key), case.field.text)
     return Retry("this value belongs under another key") if is_right is False else None
+
+
+def _as_in_input(case: Case, spelling: str) -> Replace:
+    detail = f"{case.field.text} was spelt as the input has it"
+    return Replace(encode(spelling), "respelled", detail)
 
 
 def _holds(draft: Source, number: Decimal) -> bool:
