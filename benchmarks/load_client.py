@@ -4,6 +4,7 @@ python -m benchmarks.load_client
 """
 
 import asyncio
+import csv
 import json
 import os
 import subprocess
@@ -30,7 +31,8 @@ class Instant:
         pass
 
     async def generate(self, request):
-        yield Generation("yes", (Token(b"yes"),), "stop")
+        yield (token := Token(b"yes"))
+        yield Generation("yes", (token,), "stop")
 
 
 def run(folder, rows, *command):
@@ -42,8 +44,10 @@ def run(folder, rows, *command):
     start = time.perf_counter()
     job = subprocess.Popen([sys.executable, "-m", *command, source, "-o", output])
     _, status, usage = os.wait4(job.pid, 0)
-    assert status == 0
-    return time.perf_counter() - start, usage.ru_maxrss / 1000
+    seconds = time.perf_counter() - start
+    with output.open(encoding="utf-8-sig", newline="") as file:
+        assert status == 0 and sum(not row["error"] for row in csv.DictReader(file)) == rows
+    return seconds, usage.ru_maxrss / 1000
 
 
 async def over_http(folder):
