@@ -15,7 +15,7 @@ from draftcast.messages import Part
 from draftcast.method.reading.finding import Finding
 from draftcast.method.reading.reader import Reader, Window
 from draftcast.method.reading.shares import Keys, Share
-from draftcast.method.reading.trees import is_empty
+from draftcast.method.reading.trees import is_given
 from draftcast.record import Field
 from draftcast.result import Result
 
@@ -87,8 +87,7 @@ def _gathered(reader: Reader, share: Share, windows: list[Window]) -> tuple[Evid
         by_value: dict[tuple[Path, str], list[Passage]] = {}
         for window in windows:
             for one in window.result.fields if window.result else ():
-                # Most passages say no to anything.
-                if one.path[: len(keys)] == keys and not is_empty(one) and one.value is not False:
+                if one.path[: len(keys)] == keys and is_given(one):
                     holding = [p for p in window.passages if _holds(p, one)] or window.passages
                     best = min(holding, key=ranks.__getitem__)
                     by_value.setdefault((one.path, one.text.casefold()), []).append(best)
@@ -145,7 +144,7 @@ def _unsettled(
     doubts: list[Path] = []
     for keys in share.fields:
         own = [one for one in result.fields if one.path[: len(keys)] == keys]
-        is_blank = all(is_empty(one) or one.value is False for one in own)
+        is_blank = not any(map(is_given, own))
         is_listing = any(isinstance(step, int) for one in own for step in one.path)
         is_named = is_blank and not shown.issuperset(reader.passages.naming(_name(keys[-1:])))
         doubts += [keys] * (is_listing or is_named)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from draftcast.constraints.scanner import Path
-from draftcast.method.reading.trees import Tree, is_empty, leaves, spelling, stated
+from draftcast.method.reading.trees import Tree, is_given, leaves, spelling, stated
 from draftcast.record import Field
 
 Places = set[tuple[str, int]]  # Characters of files.
@@ -45,8 +45,7 @@ class Merger:
                 members.setdefault(key, []).append(member)
             return {key: self.merged(own) for key, own in members.items()}
         fields = [each for each in readings if isinstance(each, Field)]
-        # Most passages say no to anything.
-        given = [one for one in fields if not is_empty(one) and one.value is not False]
+        given = list(filter(is_given, fields))
         if not given:
             return min(fields, key=lambda one: (one.value is None, one.confidence or 0.0))
         longest = max(given, key=lambda one: len(one.text))

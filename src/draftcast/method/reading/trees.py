@@ -49,6 +49,11 @@ def is_empty(one: Field) -> bool:
     return one.value in (None, "", [], {})
 
 
+def is_given(one: Field) -> bool:
+    """False does not count, as most passages say no to anything."""
+    return not is_empty(one) and one.value is not False
+
+
 def stated(tree: Tree) -> dict[Path, str]:
     """Its values, spelt so that the same ones are equal."""
     return {path: spelling(one) for path, one in leaves(tree) if not is_empty(one)}
