@@ -4,6 +4,7 @@ import json
 import random
 import re
 from itertools import accumulate
+from typing import Literal
 
 import pytest
 from pydantic import BaseModel, model_validator
@@ -349,6 +350,37 @@ def test_a_name_that_comes_again_is_one_item_and_an_equal_entry_is_asked_about()
     assert codes.value == ["A1"]
     entries = ask(items, document, ORDER, review_below=0)
     assert (len(entries.value["items"]), entries.review) == (2, ["/items/1"])
+
+
+@pytest.mark.parametrize(
+    ("schema", "item"),
+    [
+        (record(payee="string", amount="string"), {"payee": "Cafe", "amount": "4.50 EUR"}),
+        (record(payee="string"), {"payee": "Cafe"}),
+        ({"type": "string"}, "4.50 EUR"),
+    ],
+)
+@pytest.mark.parametrize(("count", "filler"), [(3, 15), (30, 1)], ids=["apart", "in the overlaps"])
+def test_equal_entries_are_each_kept_once_and_asked_about(schema, item, count, filler):
+    document = Document((f"Pay Cafe 4.50 EUR. {FILLER * filler}\n\n" * count).encode())
+
+    def read(text, _):
+        return [item] * text.count("Pay Cafe 4.50 EUR")
+
+    result = ask(read, document, {"type": "array", "items": schema}, review_below=0)
+    assert (result.value, result.review) == ([item] * count, [f"/{n}" for n in range(1, count)])
+
+
+def test_labels_that_come_again_are_kept_unless_they_are_a_set():
+    labels, label = ["good", "bad", "good", "good"], Literal["good", "bad"]
+    document = Document(lease(*(f"Review: {each}." for each in labels), filler=4).encode())
+
+    def read(text, _):
+        return re.findall(r"Review: (\w+)", text)
+
+    result = ask(read, document, list[label], review_below=0)
+    assert (result.value, result.review) == (labels, ["/2", "/3"])
+    assert ask(read, document, set[label]).json_value == ["good", "bad"]
 
 
 def test_an_item_that_lacks_a_required_value_is_reported_and_not_invented():

@@ -21,7 +21,7 @@ from draftcast.method.reading.shares import Keys, Share
 from draftcast.method.reading.trees import Tree, data_of, fields_of, leaves, stated, tree_of
 from draftcast.record import Field
 
-_NUMBER = re.compile(r"\W*\d[\d., ]*")
+_NUMBER = re.compile(r"(?<![A-Za-z\d])\d")  # Not the digits of a code such as A1.
 _RARE = 8
 _NULL, _NO_ITEMS = Field((), None, "null"), Field((), [], "[]")
 
@@ -122,30 +122,35 @@ class _Fitter:
         return kept[: array.most] or _NO_ITEMS
 
     def _distinct(self, items: list[Tree], value: Value) -> list[Tree]:
-        """A name that comes again is the same thing. An entry with a number may be a second one,
-        such as another payment, so it is kept, and a person is asked.
+        """A name that comes again is the same thing. Any other item may be a second one, such as
+        another payment, so it is kept, and a person is asked.
         """
         own = re.compile(rf"{re.escape(value.path)}(/(any|one|all)Of/\d+)*")
         is_set = any(
             k.name == "uniqueItems" and own.fullmatch(k.path) for k in self.constraint.keywords
         )
-        first: dict[frozenset[tuple[Path, str]], Tree] = {}
+        seen: dict[frozenset[tuple[Path, str]], set[frozenset[tuple[str, int]]]] = {}
         kept = []
         for item in items:
-            values = stated(item)
-            known = first.setdefault(frozenset(values.items()), item)
-            if known is item:
-                kept.append(item)
-                continue
-            has_own_place = not (places := places_of(item)) or places != places_of(known)
-            if has_own_place and not is_set and any(map(_NUMBER.fullmatch, values.values())):
-                kept.append(item)
+            earlier = seen.setdefault(frozenset(stated(item).items()), set())
+            places = frozenset(places_of(item))
+            if earlier:
+                if is_set or _is_name(item) or (places and places in earlier):
+                    continue
                 self.repeats += [one for _, one in leaves(item)]
+            earlier.add(places)
+            kept.append(item)
         return kept
 
     def _leave_out(self, tree: Tree, cause: str) -> None:
         detail = f"{dump_json(data_of(tree))} is left out, as {cause}"
         self.notes.append(Intervention("absent", detail))
+
+
+def _is_name(item: Tree) -> bool:
+    if not isinstance(item, Field) or item.is_label:
+        return False
+    return isinstance(item.value, str) and not _NUMBER.search(item.value)
 
 
 def _unread(window: Window) -> Intervention:
