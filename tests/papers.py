@@ -56,6 +56,7 @@ def docx(body, header=""):
     schemas = "http://schemas.openxmlformats.org"
     space = f'xmlns:w="{schemas}/wordprocessingml/2006/main"'
     space += f' xmlns:r="{schemas}/officeDocument/2006/relationships"'
+    space += f' xmlns:mc="{schemas}/markup-compatibility/2006"'
 
     def links(kind, target):
         return (
@@ -76,9 +77,19 @@ def docx(body, header=""):
 
 def form(**entries):
     """A PDF form. Its labels are the page's text, and its entries are not."""
-    rows = list(enumerate(entries.items()))
-    labels = " ".join(f"BT /F 12 Tf 50 {700 - 40 * n} Td ({label}) Tj ET" for n, (label, _) in rows)
-    fields = " ".join(f"{6 + n} 0 R" for n, _ in rows)
+    labels = [(50, 700 - 40 * n, label) for n, label in enumerate(entries)]
+    widgets = [
+        f"/FT /Tx /T ({label}) /V ({entries[label]}) /F 4 /DA (/F 12 Tf 0 g) "
+        f"/Rect [150 {y - 6} 400 {y + 14}]"
+        for _, y, label in labels
+    ]
+    return with_widgets(labels, widgets)
+
+
+def with_widgets(texts, widgets):
+    """A PDF page. Each text comes after its x and y."""
+    labels = " ".join(f"BT /F 12 Tf {x} {y} Td ({text}) Tj ET" for x, y, text in texts)
+    fields = " ".join(f"{6 + n} 0 R" for n in range(len(widgets)))
     fonts = "<< /Font << /F 5 0 R >> >>"
     objects = [
         f"<< /Type /Catalog /Pages 2 0 R /AcroForm << /Fields [{fields}] /DR {fonts} >> >>",
@@ -87,11 +98,7 @@ def form(**entries):
         f"/Annots [{fields}] >>",
         f"<< /Length {len(labels)} >>\nstream\n{labels}\nendstream",
         "<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica >>",
-        *(
-            f"<< /Type /Annot /Subtype /Widget /FT /Tx /T ({label}) /V ({entry}) /F 4 "
-            f"/DA (/F 12 Tf 0 g) /Rect [150 {694 - 40 * n} 400 {714 - 40 * n}] >>"
-            for n, (label, entry) in rows
-        ),
+        *(f"<< /Type /Annot /Subtype /Widget {widget} >>" for widget in widgets),
     ]
     body = "".join(f"{n} 0 obj\n{text}\nendobj\n" for n, text in enumerate(objects, 1))
     return f"%PDF-1.7\n{body}trailer\n<< /Root 1 0 R >>\n%%EOF".encode()

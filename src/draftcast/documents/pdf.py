@@ -59,15 +59,18 @@ def find_boxes(path: Path, number: int, extents: Sequence[Extent]) -> list[list[
 def _read(pdf: Any, number: int) -> Page | None:
     with closing(pdf[number]) as page:
         # What is typed into a form, or onto a page, is no part of the page's own text.
-        is_filled = _has_entries(page) and (
-            raw.FPDFPage_Flatten(page, raw.FLAT_NORMALDISPLAY) == raw.FLATTEN_SUCCESS
-        )
+        unfilled = None
+        if _has_entries(page):
+            unfilled = "".join(_letters(page.get_textpage()))
+            raw.FPDFPage_Flatten(page, raw.FLAT_NORMALDISPLAY)
     with closing(pdf[number]) as page:
         layer = page.get_textpage()
         text = "".join(_letters(layer))
         if _is_garbled(text) or (len(text.strip()) < _STAMP and _is_scan(page, text)):
             return None
-        return lay_out(_pieces(page, layer), is_scan=False) if is_filled else Page(text)
+        if unfilled in (None, text):  # Laying it out would mix its columns for nothing.
+            return Page(text)
+        return lay_out(_pieces(page, layer), is_scan=False)
 
 
 def _letters(layer: Any) -> list[str]:
