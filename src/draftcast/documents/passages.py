@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
@@ -15,9 +15,11 @@ from Stemmer import Stemmer
 from draftcast.documents.document import Document
 from draftcast.documents.excerpt import Excerpt
 from draftcast.documents.headings import Headings
+from draftcast.documents.layout import Extent
 from draftcast.similarity import Embedder
 
 _SIZE = (200, 450)  # Characters: a sentence or two, or a few rows of a table.
+_BLOCK = 20_000  # Characters. The splitter takes quadratic time, so it gets no more at once.
 # Scripts without blanks are matched by single characters.
 _WORD = (
     r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]|[^\W_\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]{2,}"
@@ -44,10 +46,7 @@ class Passages:
         self._documents = {file.name: file.document for file in files}
         self._embedder: Embedder | None = None
         self.by_file = {
-            name: [
-                Passage(name, start, start + len(text))
-                for start, text in TextSplitter(_SIZE).chunk_indices(document.text)
-            ]
+            name: [Passage(name, *extent) for extent in _cut(document.text)]
             for name, document in self._documents.items()
         }
         self._headings = {file.name: Headings(file.document.text) for file in files}
@@ -115,6 +114,18 @@ class Passages:
         words = _words(list(map(self.text, self.all)))
         index.index([own or ["-"] for own in words], show_progress=False)
         return index
+
+
+def _cut(text: str) -> Iterator[Extent]:
+    """A passage that a block's end may have shaped is cut anew, as the next block's first."""
+    splitter, end = TextSplitter(_SIZE), 0
+    while end < len(text):
+        at, end = end, end + _BLOCK
+        for start, own in splitter.chunk_indices(text[at:end]):
+            if end < len(text) and start > _BLOCK - 2 * max(_SIZE):
+                end = at + start
+                break
+            yield at + start, at + start + len(own)
 
 
 def _words(texts: list[str]) -> list[list[str]]:
