@@ -148,6 +148,13 @@ def test_the_server_reads_inline_files(post):
     assert "Ann" in post("/responses", input=messages, stream=True).text
 
 
+def test_the_server_takes_the_text_of_a_pdf_under_its_name(post):
+    source = {"type": "text", "media_type": "text/plain", "data": "The tenant is Ann"}
+    part = {"type": "document", "title": "lease.pdf", "source": source}
+    reply = post("/messages", messages=[{"role": "user", "content": [part]}])
+    assert (reply.status_code, "Ann" in reply.text) == (200, True)
+
+
 def test_the_server_fetches_no_url_and_opens_no_path(post, tmp_path):
     (path := tmp_path / "secret.txt").write_text("The tenant is Secret")
     with stand_in(lambda _: chunks("")) as other:

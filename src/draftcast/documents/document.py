@@ -13,7 +13,7 @@ from pathlib import Path
 from draftcast.constraints.sandbox import CHECKERS
 from draftcast.documents.layout import Box, Extent
 from draftcast.documents.limits import MAX_BYTES, PARSING, WORKING_PIXELS
-from draftcast.documents.reading import Contents, OnPage, kind_of, read
+from draftcast.documents.reading import Contents, Kind, OnPage, kind_of, read
 from draftcast.errors import InputError, missing_extra
 from draftcast.files import read_bytes
 
@@ -23,6 +23,8 @@ class Document:
 
     It is read when it is first needed, and only once. `name` is what sources and errors call it.
     """
+
+    _kind: Kind | None = None  # Unless set, the bytes and the name tell it.
 
     def __init__(self, source: str | os.PathLike[str] | bytes, name: str | None = None) -> None:
         if not isinstance(source, str | os.PathLike | bytes):
@@ -57,7 +59,9 @@ class Document:
     def contents(self, on_page: OnPage = lambda *_: None) -> Contents:
         if not self._contents:
             with self._lock, self._file() as path:
-                self._contents = self._contents or read(path, self.name, on_page)
+                self._contents = self._contents or read(
+                    path, self._kind or kind_of(path, self.name), on_page
+                )
         return self._contents
 
     def picture(self, page: int, pixels: int = WORKING_PIXELS) -> bytes:
@@ -103,6 +107,12 @@ class Document:
         except (InputError, OSError) as error:
             cause = f"{error.strerror}." if isinstance(error, OSError) else error
             raise InputError(f"Cannot read {self.name}. {cause}") from error
+
+
+class PlainText(Document):
+    """Declared to be text, whatever its name or its first words suggest."""
+
+    _kind = "text"
 
 
 def _found(path: Path, name: str) -> Path | bytes:

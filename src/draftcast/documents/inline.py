@@ -4,7 +4,7 @@ import base64
 from collections.abc import Mapping
 from typing import Any
 
-from draftcast.documents.document import Document
+from draftcast.documents.document import Document, PlainText
 from draftcast.errors import InputError
 
 _KINDS = ("image_url", "input_image", "image", "file", "input_file", "document")
@@ -19,7 +19,7 @@ def inline_document(part: Mapping[str, Any], number: int) -> Document | None:
     name = name[:200] if isinstance(name, str) else "image" if "image" in part["type"] else None
     match own:
         case {"source": {"type": "text", "data": str(text)}}:
-            return Document(text.encode(errors="replace"), name)
+            return PlainText(text.encode(errors="replace"), name)
         case {"image_url": {"url": str(url)} | str(url)} if url.startswith("data:"):
             return _decoded(url, name, number)
         case {"file_data": str(data)} | {"source": {"type": "base64", "data": str(data)}}:

@@ -9,6 +9,8 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Literal
 
+from charset_normalizer import from_bytes
+
 from draftcast.constraints.sandbox import CHECKERS
 from draftcast.documents.layout import Page
 from draftcast.documents.limits import MAX_CHARACTERS, PARSING, check_characters, check_pages
@@ -21,6 +23,7 @@ OnPage = Callable[[int, int], None]  # Takes the pages done, and their number.
 _HEAD = 4096
 _PAGES_AT_ONCE = 25
 _BETWEEN_PAGES = "\n\n"
+_HTML_NAMES = ".html", ".htm", ".xhtml"
 _HTML = re.compile(r"\s*(<\?xml[^>]*>\s*|<!--.*?-->\s*)*+<(!doctype html|html)", re.I | re.S)
 
 
@@ -62,18 +65,20 @@ def kind_of(path: Path, name: str) -> Kind:
             "It is encrypted, or in an older Office format. Save it as docx or PDF, without a "
             "password."
         )
+    start = head.decode("ascii", "ignore").replace("\0", "")  # Its tags, in any encoding.
+    if not is_named_pdf and (name.lower().endswith(_HTML_NAMES) or _HTML.match(start)):
+        return "html"
     try:
-        start = (data := read_bytes(path, 4 * MAX_CHARACTERS)).decode(find_encoding(data, name))
+        find_encoding(read_bytes(path, 4 * MAX_CHARACTERS), name)
     except InputError:
         return "picture"
     if is_named_pdf:  # As when a download has saved an error page.
         raise InputError("It is named as a PDF, but holds text.")
-    is_html = name.lower().endswith((".html", ".htm", ".xhtml"))
-    return "html" if is_html or _HTML.match(start[:_HEAD].lstrip("\ufeff")) else "text"
+    return "text"
 
 
-def read(path: Path, name: str, on_page: OnPage) -> Contents:
-    kind, pages, size = kind_of(path, name), [], 0
+def read(path: Path, kind: Kind, on_page: OnPage) -> Contents:
+    pages, size = [], 0
     for page in _pages(kind, path, on_page):
         pages.append(page)
         check_characters(size := size + len(page.text))
@@ -98,8 +103,16 @@ def _pages(kind: Kind, path: Path, on_page: OnPage) -> Iterator[Page]:
         if kind == "docx":
             yield Page(CHECKERS.run(PARSING, markup.from_docx, path))
         else:
-            html = read_text(path, MAX_CHARACTERS, "It")
-            yield Page(CHECKERS.run(PARSING, markup.from_html, html))
+            yield Page(CHECKERS.run(PARSING, markup.from_html, _html(path)))
+
+
+def _html(path: Path) -> str:
+    """The detector tries the charset that the page declares first."""
+    check_characters(path.stat().st_size // 4)  # No character has more bytes.
+    if (found := from_bytes(read_bytes(path)).best()) is None:
+        raise InputError("It is not text in any known encoding.")
+    check_characters(len(html := str(found)))
+    return html
 
 
 def _pdf_pages(path: Path, on_page: OnPage) -> Iterator[Page]:
