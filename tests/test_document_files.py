@@ -5,6 +5,7 @@ import io
 import random
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pypdfium2
 import pytest
@@ -12,7 +13,7 @@ from PIL import Image
 
 from draftcast import Document, InputError
 from draftcast.conversation import read_conversation
-from draftcast.documents import limits
+from draftcast.documents import limits, passages
 from draftcast.documents.excerpt import excerpts
 from tests import papers
 from tests.papers import RECEIPT_TEXT, paragraph, photo, saved
@@ -49,6 +50,81 @@ def test_html_with_unclosed_tags_is_read_to_its_end():
     assert Document(b"<html>" + b"<font><div>x" * 300).text.count("x") == 300
 
 
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("windows-1250", "Najemca: Łukasz Wałęsa, mieszka w mieście Gdańsk"),
+        ("windows-1251", "Арендатор Иван Петров живёт в Москве"),
+        ("windows-1252", "£5 ½ ±2 °C €"),
+        ("shift_jis", "借主は山田太郎です"),
+    ],
+)
+def test_html_is_read_in_the_charset_that_it_declares(encoding, text):
+    page = f'<!doctype html><html><head><meta charset="{encoding}"></head><p>{text}'
+    assert Document(page.encode(encoding)).text == text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_html_in_unicode_needs_no_declaration(encoding):
+    assert Document("<html><p>Café\r\n½ 5 €".encode(encoding)).text == "Café ½ 5 €"
+
+
+@pytest.mark.parametrize(
+    ("html", "text"),
+    [
+        ("$12<sup>99</sup>, 1,450<sup><a>1</a></sup>, 10<sup>-3</sup>", "$12^99, 1,450^1, 10^-3"),
+        ("1<sup>st</sup> $12<sup>.99</sup>", "1st $12.99"),
+        ("a<p hidden>b<input value=c></p> d<template><p>e</template>", "a d"),
+        ("Name<input value='Ann\x01Lee'>Town", "Name Ann Lee Town"),
+        ("a<input type=hidden value=b><input type=PASSWORD value=c>", "a"),
+        ("a<input style='display:none' value=b>", "a"),
+        ("<input type=checkbox checked value=1>Pets<input type=radio>Car", "[x] Pets [ ] Car"),
+        ("<select><option>A<option selected>B</select><select><option>C<option>D</select>", "B C"),
+        ("<select multiple><option selected>A<option>B<option selected>C</select>", "A, C"),
+    ],
+)
+def test_html_raised_numbers_hidden_parts_and_forms_read_as_shown(html, text):
+    assert Document(f"<html><body>{html}".encode()).text == text
+
+
+def run(text, style=""):
+    return f"<w:r><w:rPr>{style}</w:rPr><w:t>{text}</w:t></w:r>"
+
+
+def either(choice, fallback):
+    both = f"<mc:Choice>{choice}</mc:Choice><mc:Fallback>{fallback}</mc:Fallback>"
+    return f"<w:r><mc:AlternateContent>{both}</mc:AlternateContent></w:r>"
+
+
+HYPHEN = "<w:r><w:noBreakHyphen/></w:r>"
+RAISED = '<w:vertAlign w:val="superscript"/>'
+TEXT_BOX = f"<w:txbxContent>{paragraph('Fee 20')}</w:txbxContent>"
+
+
+@pytest.mark.parametrize(
+    ("runs", "text"),
+    [
+        ([run("3"), HYPHEN, run("5 years, "), HYPHEN, run("40")], "3-5 years, -40"),
+        ([f"<w:del>{HYPHEN}</w:del><w:ins>{run('40')}</w:ins>"], "40"),
+        ([f"<w:moveFrom>{run('Moved')}</w:moveFrom><w:moveTo>{run('Moved')}</w:moveTo>"], "Moved"),
+        ([either(f"<w:drawing>{TEXT_BOX}</w:drawing>", f"<w:pict>{TEXT_BOX}</w:pict>")], "Fee 20"),
+        ([either("<w:drawing/>", "<w:t>☺</w:t>")], "☺"),
+        ([run("a"), run("b", "<w:vanish/>"), run("c", '<w:vanish w:val="0"/>')], "ac"),
+        ([run("a"), "<w:r><w:cr/></w:r>", run("b"), "<w:r><w:ptab/></w:r>", run("c")], "a\nb c"),
+        ([run("1,450"), '<w:r><w:footnoteReference w:id="1"/></w:r>'], "1,450 [footnote1]"),
+        ([run("1,450"), '<w:r><w:endnoteReference w:id="2"/></w:r>'], "1,450 [endnote2]"),
+        (
+            [run("$12"), run("9", RAISED), run("9", RAISED), run(" 1"), run("st", RAISED)],
+            "$12^99 1st",
+        ),
+    ],
+)
+def test_docx_reads_as_word_shows_it(runs, text):
+    marked_up = f"<w:p>{''.join(runs)}</w:p>"
+    assert Document(papers.docx(marked_up)).text.strip() == text
+    assert Document(papers.docx("", header=marked_up)).text.strip() == text
+
+
 def test_docx_gives_its_header_and_its_tables_by_rows():
     cells = "".join(f"<w:tc>{paragraph(text)}</w:tc>" for text in ("Total", "17.80"))
     data = papers.docx(
@@ -73,6 +149,35 @@ def test_a_filled_form_has_its_entries_beside_their_labels():
     document = Document(papers.form(Name="Ada Quill", Town="Leeds"))
     assert document.text == "Name Ada Quill\nTown Leeds"
     assert box_of(document, "Leeds")[0] == pytest.approx(0.25, abs=0.01)
+
+
+def test_an_invisible_signature_leaves_columns_apart():
+    texts = [(50, 700, "Rent is"), (50, 684, "900"), (320, 700, "Deposit is"), (320, 684, "2700")]
+    document = Document(papers.with_widgets(texts, ["/FT /Sig /T (S) /F 132 /Rect [0 0 0 0]"]))
+    assert document.text == "Rent is\n900\nDeposit is\n2700"
+    assert box_of(document, "2700")[0] == pytest.approx(320 / 600, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    "unit", ["word été 12 and more ", "2024-01-05 Café 4.50\n", "Hello there. It is 5.\n\n", "x"]
+)
+def test_a_long_text_is_cut_in_blocks_that_leave_no_trace(unit, monkeypatch):
+    splitter, sizes = passages.TextSplitter(passages._SIZE), []
+
+    def chunk_indices(text):
+        sizes.append(len(text))
+        return splitter.chunk_indices(text)
+
+    spy = SimpleNamespace(chunk_indices=chunk_indices)
+    monkeypatch.setattr(passages, "TextSplitter", lambda _: spy)
+    text = unit * (45_000 // len(unit))
+    whole = [(start, start + len(own)) for start, own in splitter.chunk_indices(text)]
+    assert list(passages._cut(text)) == whole
+    assert max(sizes) == 20_000
+
+
+def test_blank_blocks_do_not_end_the_cutting():
+    assert list(passages._cut(f"a{' ' * 50_000}b")) == [(0, 1), (50_001, 50_002)]
 
 
 def test_a_scanned_page_among_others_is_read_by_ocr():
@@ -122,6 +227,7 @@ def test_a_picture_is_passed_on_without_its_metadata():
         (lambda: papers.pdf("Cut short")[:300], "PDF is damaged"),
         (lambda: saved(photo())[:900], "picture is damaged"),
         (lambda: b"<html>" + b"<div>x" * 5000, "HTML is damaged"),
+        (lambda: b"<html>" + random.Random(0).randbytes(5000), "any known encoding"),
         (lambda: papers.docx("<w:p>"), "docx file is damaged"),
         (lambda: papers.docx("")[:200], "docx file is damaged"),
         (lambda: papers.archive({"xl/workbook.xml": ""}), "not docx"),
@@ -184,3 +290,11 @@ DATA = base64.b64encode(b"Some text").decode()
 def test_every_api_has_its_inline_files(part):
     (file,) = excerpts(read_conversation([{"role": "user", "content": [part]}], None))
     assert file.document.text == "Some text"
+
+
+@pytest.mark.parametrize("title", ["lease.pdf", "page.html", None])
+def test_a_text_source_is_text_whatever_its_title(title):
+    text = "<html> Mail <ann@x.org>"
+    part = {"type": "document", "title": title, "source": {"type": "text", "data": text}}
+    (file,) = excerpts(read_conversation([{"role": "user", "content": [part]}], None))
+    assert (file.name, file.document.text) == (title or "document", text)
