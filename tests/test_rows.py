@@ -11,8 +11,10 @@ import openpyxl
 import pandas as pd
 import polars as pl
 import pytest
+from pydantic import create_model
 
 from draftcast import Choice, InputError, compile_constraint
+from draftcast.examples import read_examples, solved
 from draftcast.rows import Source, read_prompts
 from tests.conftest import json_lines
 
@@ -277,11 +279,78 @@ def test_a_template_also_fills_from_mappings():
         ("12", Choice("12"), "12"),
         ("TRUE", bool, True),
         ('{"n": 1}', dict[str, int], {"n": 1}),
+        ("", int | None, None),
+        ("12", int | str, 12),
+        ("1.5", int | str, "1.5"),
+        ('{"n": 1}', {}, {"n": 1}),
+        ('"Hi"', str, '"Hi"'),
     ],
 )
 def test_the_output_type_says_how_to_read_an_expected_cell(tmp_path, cell, output_type, expected):
     (row,) = Source(save(tmp_path / "in.csv", [["prompt", "Expected"], ["?", cell]])).rows()
     assert json.dumps(row.expected(compile_constraint(output_type))) == json.dumps(expected)
+    assert json.dumps(labels(tmp_path / "in.csv", output_type)) == json.dumps([expected])
+
+
+def labels(path, output_type):
+    """As `tune` and `eval own` read them, which must be as `--examples` does."""
+    constraint = compile_constraint(output_type)
+    found = [row.expected(constraint) for row in Source(path).rows()]
+    shown = [text for _, text in solved(read_examples(path), constraint, None)]
+    assert found == (list(map(json.loads, shown)) if constraint.is_json else shown)
+    return found
+
+
+def test_a_row_with_an_empty_expected_cell_is_not_labelled(tmp_path):
+    path = save(tmp_path / "in.csv", [["prompt", "expected"], ["?", " "]])
+    with pytest.raises(InputError, match="`expected` is empty"):
+        labels(path, str)
+    with pytest.raises(InputError, match="`expected` is empty"):
+        list(solved(read_examples(path), None, None))
+
+
+@pytest.mark.parametrize(
+    ("number", "number_format", "output_type", "expected"),
+    [
+        (1234.5, "#,##0.00", float, 1234.5),
+        (12.5, '"$"0.00', Decimal, "12.5"),
+        (12.49, "0", float, 12.49),
+        (0.13, "0%", float, 0.13),
+        (7, "000", int, 7),
+        (7, "000", str, "007"),
+        (7, "000", Choice("007", "7"), "007"),
+    ],
+)
+def test_a_workbooks_label_is_its_number_unless_text_is_wanted(
+    tmp_path, number, number_format, output_type, expected
+):
+    def saved(column):
+        book = openpyxl.Workbook()
+        book.active.append(["prompt", column])
+        book.active.append(["?", number])
+        book.active["B2"].number_format = number_format
+        book.save(tmp_path / "in.xlsx")
+        return tmp_path / "in.xlsx"
+
+    assert labels(saved("expected"), output_type) == [expected]
+    if isinstance(output_type, type):
+        assert labels(saved("n"), create_model("Row", n=(output_type, ...))) == [{"n": expected}]
+
+
+@pytest.mark.parametrize(("default", "absent"), [(..., {"address": None}), (None, {})])
+def test_labels_may_stand_in_the_dotted_columns_that_batch_writes(tmp_path, default, absent):
+    geo = create_model("Geo", lat=(float, ...))
+    address = create_model("Address", city=(str, ...), geo=(geo, ...))
+    person = create_model("Person", name=(str, ...), address=(address | None, default))
+    rows = [
+        ["prompt", "name", "address", "Address.City", "address.geo.lat"],
+        ["?", "Ana", "", "Rome", "41.9"],
+        ["?", "Bo", "", "", ""],
+    ]
+    assert labels(save(tmp_path / "in.csv", rows), person) == [
+        {"name": "Ana", "address": {"city": "Rome", "geo": {"lat": 41.9}}},
+        {"name": "Bo"} | absent,
+    ]
 
 
 def test_eval_reads_what_batch_reads(cli, tmp_path):

@@ -16,8 +16,8 @@ from draftcast.documents.excerpt import Excerpt, excerpts
 from draftcast.errors import InputError
 from draftcast.files import dump_json, parse_json
 from draftcast.messages import Message, Messages
-from draftcast.rows import Row, Source, column_key
-from draftcast.rows.labels import from_cell, from_columns
+from draftcast.rows import Row, Source
+from draftcast.rows.labels import read_label
 
 MAX_EXAMPLES = 10_000
 
@@ -89,8 +89,7 @@ def _from_pair(pair: Any) -> Example:
 
 
 def _from_row(row: Row) -> Example:
-    is_columns = "expected" not in map(column_key, row.fields())
-    value = {name: row.get(name) for name in row.fields()} if is_columns else row.get("expected")
+    value, is_columns = row.label(), not row.has_expected
     own_type = None if (given := row.output_type()) is None else compile_constraint(given).source
     messages = in_writing(row.prompt())
     return Example(messages, dump_json(value), row.is_text, is_columns, own_type)
@@ -115,18 +114,10 @@ def solved(
 
 
 def _output(example: Example, constraint: Constraint[Any] | None, context: Any) -> str:
-    value = parse_json(example.value)
-    if constraint and constraint.is_json:
-        place = constraint.place(())
-        if example.is_columns:
-            value = from_columns(value, place, example.is_text)
-        elif example.is_text:
-            value = from_cell(value, place)
-        text = dump_json(_in_order(value, constraint, ()))
-    elif isinstance(value, str):
-        text = value.strip() if example.is_text else value
-    else:
-        raise InvalidValueError("it needs a string" + " in `expected`" * example.is_columns)
+    value = read_label(parse_json(example.value), constraint, example.is_text, example.is_columns)
+    text: str = (
+        dump_json(_in_order(value, constraint, ())) if constraint and constraint.is_json else value
+    )
     if constraint:
         constraint.parse(text, context)
     return text

@@ -21,6 +21,17 @@ class Unreadable(str):
         return cell
 
 
+class Formatted(str):
+    """A workbook's number as its sheet shows it, which may be rounded or have a unit."""
+
+    digits: str
+
+    def __new__(cls, shown: str, digits: str) -> "Formatted":
+        cell = super().__new__(cls, shown)
+        cell.digits = digits
+        return cell
+
+
 def usable(cell: Any) -> Any:
     if isinstance(cell, Unreadable):
         raise InputError(cell.problem)

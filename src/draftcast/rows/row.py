@@ -1,17 +1,16 @@
 """One row, and what it asks of the model."""
 
 import json
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from draftcast.constraints import Choice, Constraint, InvalidValueError, Regex
 from draftcast.documents.document import Document
 from draftcast.errors import InputError
-from draftcast.files import dump_json, parse_json
+from draftcast.files import dump_json
 from draftcast.rows.attachments import Attachments
-from draftcast.rows.cells import Unreadable, cell_text, column_key, usable
-from draftcast.rows.labels import from_columns
+from draftcast.rows.cells import Formatted, Unreadable, cell_text, column_key, usable
+from draftcast.rows.labels import read_label
 from draftcast.rows.template import Template
 
 ID_NAMES = ("id", "ID", "Id")
@@ -105,40 +104,32 @@ class Row:
         files = [[document.name, document.digest] for document in self.documents()]
         return [self._words(), self.own_type(), self.options(), *files]
 
+    @property
+    def has_expected(self) -> bool:
+        return "expected" in map(column_key, self.fields())
+
+    def label(self) -> Any:
+        """The `expected` cell or else all of them, as `read_label` takes it."""
+
+        def cell(name: str) -> Any:
+            found = self.get(name)
+            return [str(found), found.digits] if isinstance(found, Formatted) else found
+
+        return cell("expected") if self.has_expected else {n: cell(n) for n in self.fields()}
+
     def expected(self, constraint: Constraint[Any]) -> Any:
         """The value in `expected`, or else in its fields' columns, as JSON data or bare text."""
-        if "expected" not in map(column_key, self.fields()):
-            try:
-                cells = {name: self.get(name) for name in self.fields()}
-                value = from_columns(cells, constraint.place(()), self.is_text)
+        try:
+            value = read_label(self.label(), constraint, self.is_text, not self.has_expected)
+            if constraint.is_json and (self.is_text or not self.has_expected):
                 constraint.parse(dump_json(value))
-            except InvalidValueError as error:
-                raise InputError(f"The row gives no value of the output type: {error}") from None
-            return _with_floats(value)
-        cell = self.get("expected")
-        if self.is_text:
-            return _read_cell(cell.strip(), constraint)
-        if not constraint.is_json and not isinstance(cell, str):
-            raise InputError("`expected` must be a string, as the output is bare text.")
-        return _with_floats(cell)
+        except InvalidValueError as error:
+            raise InputError(f"The row gives no value of the output type: {error}") from None
+        return _with_floats(value)
 
     def _instructions(self, *names: str) -> dict[str, Any]:
         fields = {} if self.template else self.fields()
         return {name: value for name in names if (value := fields.get(name)) is not None}
-
-
-def _read_cell(text: str, constraint: Constraint[Any]) -> Any:
-    """The type says whether `12` is a number or a string, and Excel's `TRUE` a boolean."""
-    if not text:
-        raise InputError("The row's `expected` is empty.")
-    if not constraint.is_json:
-        return text
-    as_json = text.lower() if text.lower() in ("true", "false") else text
-    for reading in (as_json, dump_json(text)):
-        with suppress(InvalidValueError):
-            constraint.parse(reading)
-            return parse_json(reading)
-    raise InputError(f"`expected` is not a value of the output type: {text[:80]}")
 
 
 def _with_floats(data: Any) -> Any:

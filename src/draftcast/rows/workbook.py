@@ -5,6 +5,7 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import datetime, time, timedelta
+from decimal import Decimal
 from functools import partial
 from itertools import islice
 from operator import itemgetter
@@ -21,7 +22,7 @@ from openpyxl.xml.functions import iterparse
 from xlfmt import format_value
 
 from draftcast.errors import InputError
-from draftcast.rows.cells import Unreadable, json_cell
+from draftcast.rows.cells import Formatted, Unreadable, json_cell
 from draftcast.rows.table import Table, find_table, no_table
 
 _MOST_ROWS = 1 << 20  # As in Excel.
@@ -72,7 +73,7 @@ def _filled_rows(path: Path, name: str) -> Generator[tuple[int, list[str]], None
         sheet.reset_dimensions()  # Some programs state too few rows.
         numbered = enumerate(islice(sheet.iter_rows(), _MOST_ROWS), 1)
         for number, row in filter(itemgetter(1), numbered):
-            yield number, [_text(cell.value, cell.number_format or "General") for cell in row]
+            yield number, [_cell(cell.value, cell.number_format or "General") for cell in row]
 
 
 def _cells(path: Path, name: str) -> Generator[list[str], None, None]:
@@ -82,6 +83,13 @@ def _cells(path: Path, name: str) -> Generator[list[str], None, None]:
             yield from ([] for _ in range(last + 1, number))
             yield cells
             last = number
+
+
+def _cell(value: object, number_format: str) -> str:
+    text = _text(value, number_format)
+    if type(value) not in (int, float) or text == (digits := _text(value, "General")):
+        return text
+    return Formatted(text, f"{Decimal(digits):f}")
 
 
 def _text(value: object, number_format: str) -> str:
