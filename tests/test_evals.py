@@ -1,7 +1,9 @@
 """The harness, on a toy model."""
 
 import json
+import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from filelock import FileLock
@@ -165,6 +167,20 @@ def test_own_rows_are_judged_whole_and_by_field(cli, tmp_path):
         "/n": {"right": 2, "rows": 2},
     }
     assert "<b>" not in (tmp_path / "run/report.html").read_text()
+
+
+def test_a_run_of_format_1_opens_though_it_told_null_from_absent(cli, tmp_path):
+    shutil.copytree(Path(__file__).parent / "stored/v1/own-run", tmp_path / "run")
+    row = {"prompt": '{"n": 1}', "expected": {"n": 1, "due": None}}
+    (tmp_path / "own.jsonl").write_text(json.dumps(row))
+    stored = json_lines(records := tmp_path / "run/records.jsonl")[0]
+    stored |= {"right": False, "fields": {"/n": True, "/due": False}}
+    records.write_text(json.dumps(stored) + "\n")
+    flags = "--data own.jsonl --schema n.json --methods constrained --out run"
+    for _ in range(2):
+        run = cli("eval", "own", *flags.split())
+        assert run.code == 0, run.err
+    assert json_lines(records)[0] == stored
 
 
 def test_intervals():

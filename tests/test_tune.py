@@ -5,8 +5,10 @@ import math
 import random
 import re
 import tomllib
+from decimal import Decimal
 
 import pytest
+from pydantic import BaseModel
 
 from draftcast import Choice, InputError, Prompts
 from draftcast.engines.embedded.engine import EmbeddedEngine
@@ -192,3 +194,36 @@ def test_labels_may_stand_in_the_columns_of_their_fields(tmp_path):
         load_problems("own", path, record(n="integer"), "{text}")
     with pytest.raises(InputError, match="neither `expected` nor"):
         load_problems("own", path, Choice("a", "b"), "{text}")
+
+
+class Booking(BaseModel):
+    name: str
+    people: int | None = None
+    price: Decimal | None = None
+    others: "list[Booking] | None" = None
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("rows.csv", "prompt,name,people\n?,Ana,"),
+        ("rows.jsonl", '{"prompt": "?", "name": "Ana", "people": null}'),
+        ("rows.jsonl", '{"prompt": "?", "expected": {"name": "Ana", "people": null}}'),
+    ],
+)
+def test_null_is_judged_as_a_field_that_is_left_out(tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    (problem,) = load_problems("own", tmp_path / name, Booking)
+    assert problem.judge({"name": "Ana"}).right
+    assert problem.judge({"name": "Ana", "people": None}).fields == {"/name": True, "/people": True}
+    assert problem.judge({"name": "Ana", "people": 0}).fields == {"/name": True, "/people": False}
+
+
+def test_a_lists_items_and_decimals_are_judged_by_what_they_mean(tmp_path):
+    label = {"name": "1.0", "price": "12.5", "others": [{"name": "Bo"}]}
+    (path := tmp_path / "rows.jsonl").write_text(json.dumps({"prompt": "?", "expected": label}))
+    (problem,) = load_problems("own", path, Booking)
+    same = {"price": "12.50", "others": [{"name": "Bo", "people": None}]}
+    assert problem.judge(label | same).right
+    other = {"name": "1.00", "price": "12.51", "others": [{"name": "Bo"}, None]}
+    assert problem.judge(other).fields == dict.fromkeys(["/name", "/price", "/others"], False)

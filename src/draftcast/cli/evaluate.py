@@ -65,12 +65,16 @@ def evaluate(
     with missing_extra("eval", "Evaluation"):
         from draftcast.evals import evaluation
         from draftcast.evals.methods import Contender
+        from draftcast.evals.own import OWN, judged_literally
+        from draftcast.evals.store import Store
         from draftcast.evals.tables import tables
         from draftcast.evals.tasks import load_problems
 
     chosen = [Contender.parse(name) for name in methods.split(",")]
     options["seed"] = options["seed"] or 0
     problems = load_problems(task, data, constraint, prompt, sheet, encoding, files or ())
+    if task == OWN and (Store(out).read_setup() or {}).get("version") == 1:
+        problems = list(map(judged_literally, problems))
     rows = range(len(problems))[offset:][:limit]
     model = models["model"] or DEFAULT_MODEL
     name = " + ".join(dict.fromkeys([model, models["projector"] or model]))

@@ -1,18 +1,23 @@
 """The user's own rows: those of `draftcast batch`, each with an `expected` value."""
 
 import json
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from draftcast.constraints import compile_constraint, pointer
+from draftcast.constraints import Constraint, compile_constraint, pointer
 from draftcast.constraints.schema.facts import identity
 from draftcast.conversation import read_conversation
 from draftcast.errors import InputError
 from draftcast.evals.problem import Problem, Verdict, read_problems
 from draftcast.rows import Row, Source
+from draftcast.rows.labels import as_decimal
 
 OWN = "own"
+
+_ABSENT = object()
 
 
 def own_problems(
@@ -37,23 +42,47 @@ def problem(row: Row, default: object) -> Problem:
     read_conversation(row.prompt(), None)
     constraint = compile_constraint(output_type)
     expected = row.expected(constraint)
-    wanted = _fields(expected, ())
-
-    def judge(value: Any) -> Verdict:
-        found = _fields(value, ())
-        fields = {name: wanted.get(name) == found.get(name) for name in wanted | found}
-        return Verdict(all(fields.values()), fields)
-
+    judge = partial(_judge, expected, partial(_meant, constraint, ()))
     gold = json.dumps(expected, ensure_ascii=False) if constraint.is_json else expected
     return Problem(row.prompt(), output_type, judge, gold, id=row.id, label=gold)
 
 
-def _fields(value: Any, path: tuple[str, ...]) -> dict[str, Hashable]:
+def judged_literally(given: Problem) -> Problem:
+    """A run of format 1 knows its rows by their verdicts, to which only equal JSON was right."""
+    is_json = compile_constraint(given.output_type).is_json
+    expected = json.loads(str(given.gold)) if is_json else given.gold
+    return replace(given, judge=partial(_judge, expected, lambda value: value))
+
+
+def _judge(expected: Any, meant: Callable[[Any], Any], value: Any) -> Verdict:
+    wanted, found = meant(expected), meant(value)
+    fields = {
+        pointer(path): identity(_at(wanted, path)) == identity(_at(found, path))
+        for path in (*_fields(expected, ()), *_fields(value, ()))
+    }
+    return Verdict(all(fields.values()), fields)
+
+
+def _meant(constraint: Constraint[Any], path: tuple[str | int, ...], value: Any) -> Any:
+    """A table tells neither null from a key that is left out, nor 12.5 from 12.50."""
+    if isinstance(value, dict):
+        kept = (key for key in value if value[key] is not None)
+        return {key: _meant(constraint, (*path, key), value[key]) for key in kept}
+    if isinstance(value, list):
+        return [_meant(constraint, (*path, at), item) for at, item in enumerate(value)]
+    return as_decimal(value, constraint.place(path))
+
+
+def _fields(value: Any, path: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
     """Objects are entered; a list is one field."""
     if not isinstance(value, dict) or (path and not value):
-        return {pointer(path): identity(value)}
-    return {
-        name: leaf
-        for key, child in value.items()
-        for name, leaf in _fields(child, (*path, key)).items()
-    }
+        yield path
+    else:
+        for key, child in value.items():
+            yield from _fields(child, (*path, key))
+
+
+def _at(value: Any, path: tuple[str, ...]) -> Any:
+    for key in path:
+        value = value.get(key, _ABSENT) if isinstance(value, dict) else _ABSENT
+    return value

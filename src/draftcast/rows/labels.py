@@ -4,6 +4,7 @@ Cells come as JSON data, since an example is stored before its output type is kn
 cell is its text, or for a workbook's formatted number a pair of that and the number's digits.
 """
 
+import re
 from contextlib import suppress
 from decimal import Decimal
 from typing import Any
@@ -13,6 +14,8 @@ from draftcast.constraints.places import Place
 from draftcast.constraints.shapes import Array, Number, Object, String
 from draftcast.files import parse_json
 from draftcast.rows.cells import column_key
+
+_NUMERAL = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
 
 
 def read_label(data: Any, constraint: Constraint[Any] | None, is_text: bool, is_row: bool) -> Any:
@@ -30,6 +33,13 @@ def read_label(data: Any, constraint: Constraint[Any] | None, is_text: bool, is_
     if not place and not isinstance(data, str):
         raise InvalidValueError("its value must be a string, as the output is bare text")
     return data
+
+
+def as_decimal(value: Any, place: Place) -> Any:
+    """A `Decimal` is a string in JSON, so only its place tells it from a code."""
+    meanings = {shape.meaning for shape in place.shapes_of(String)}
+    is_decimal = meanings == {"decimal"} and isinstance(value, str) and _NUMERAL.fullmatch(value)
+    return Decimal(value) if is_decimal else value
 
 
 def _from_columns(cells: dict[str, Any], prefix: str, place: Place, is_text: bool) -> Any:
