@@ -5,11 +5,14 @@ import json
 import pytest
 
 from draftcast.conversation import read_conversation
+from draftcast.engines.embedded.engine import EmbeddedEngine
 from draftcast.evals.tasks import load_problems
 from draftcast.examples import read_examples
-from tests.conftest import json_lines
+from tests.conftest import json_lines, record
 from tests.reviewed import made_record, page_rows, saved, write_records
+from tests.test_reading import copying, lease
 from tests.test_rows import save
+from tests.toy import ToyRuntime
 
 
 def test_doubtful_rows_come_first(cli, tmp_path):
@@ -166,3 +169,23 @@ def test_eval_shows_wrong_rows_and_counts_cut_off_drafts(cli, tmp_path):
     assert (wrong["confidence"], wrong["row_confidence"]) == ({"/n": 0.4}, 0.3)
     assert (choice["value"], choice["expected"]) == ('"b"', '"a"')
     assert choice["row_confidence"] == third["confidence"]
+
+
+@pytest.mark.parametrize("filler", [0, 40], ids=["short", "long"])
+def test_a_failed_document_shows_what_was_read_and_can_be_corrected(
+    cli, tmp_path, monkeypatch, filler
+):
+    runtime = ToyRuntime(copying(lambda *_: {"tenant": "Bo"}))
+    monkeypatch.setattr("draftcast.loader._load_llamacpp", lambda *_: EmbeddedEngine(runtime))
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in/a.txt").write_text(lease("The tenant is Bo.", filler=filler))
+    (tmp_path / "who.json").write_text(json.dumps(record(tenant="string")))
+    flags = "--prompt Extract. --schema who.json --method constrained --embedder none"
+    assert cli("batch", "in", "-o", "out.jsonl", *flags.split(), "--max-tokens", "3").code == 1
+    cli("review", "out.jsonl")
+    (row,) = page_rows(tmp_path / "out.jsonl.html")
+    assert "cut off" in row["problem"]
+    assert row["passages"][-1][1].endswith("The tenant is Bo.")
+    (path := tmp_path / "labelled.jsonl").write_text(saved(row, {"tenant": "Bo"}))
+    (example,) = read_examples(path)
+    assert example.messages[0].text == "\n\n".join(text for _, text in row["passages"])

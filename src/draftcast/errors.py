@@ -1,7 +1,8 @@
 """The three ways a call fails. Each carries the command's exit code."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 from draftcast.usage import Usage
 
@@ -17,6 +18,7 @@ class OutputError(DraftcastError):
 
     exit_code = 1
     usage: Usage | None = None  # What the failed call cost.
+    read: Sequence[dict[str, Any]] = ()  # What the model was shown of each document, as JSON data.
 
     draft_truncated = False
 

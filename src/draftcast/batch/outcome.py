@@ -18,7 +18,8 @@ async def outcome(generator: Generator, row: Row, output_type: object, options: 
             result = await generator.agenerate(row.prompt(), row.output_type(output_type), **own)
             record = result.to_dict(exact_number)
         except OutputError as error:
-            return {"error": str(error), "text": error.text, "draft": error.draft}
+            read = {"read": error.read} if error.read else {}
+            return {"error": str(error), "text": error.text, "draft": error.draft, **read}
         except (EngineError, ModelError):
             raise
         except InputError as error:

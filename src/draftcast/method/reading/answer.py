@@ -41,10 +41,25 @@ async def answer_from_documents(
         replace(m, parts=tuple(by_name[p.name] if isinstance(p, Excerpt) else p for p in m.parts))
         for m in messages
     )
+    asked: list[Messages] = []
+
+    async def noting(prompt: Messages, wanted: Constraint[Any] | None, own: Run) -> Result[Any]:
+        asked.append(prompt)
+        try:
+            return await ask(prompt, wanted, own)
+        except PromptTooLongError:
+            asked.remove(prompt)
+            raise
+
     try:
-        result, read = await _answer(messages, constraint, run, ask, files)
+        result, read = await _answer(messages, constraint, run, noting, files)
     except OutputError as error:
+        shown = [part for prompt in asked for part in excerpts(prompt)]
         error.usage = run.usage
+        error.read = [
+            _reading(file, [s for p in shown if p.name == file.name for s in p.spans]).to_dict()
+            for file in files
+        ]
         raise
     fields = await asyncio.to_thread(_boxed, result.fields, files)
     readings = tuple(_reading(file, read.get(file.name, ())) for file in files)
