@@ -16,6 +16,7 @@ from pydantic import create_model
 from draftcast import Choice, InputError, compile_constraint
 from draftcast.examples import read_examples, solved
 from draftcast.rows import Source, read_prompts
+from tests import papers
 from tests.conftest import json_lines
 
 TABLE = [["id", "text", "code"], ["007", 'café, "x"; y', "007"], ["8", "two\nlines {code}", "1.50"]]
@@ -360,6 +361,43 @@ def test_eval_reads_what_batch_reads(cli, tmp_path):
     assert cli("eval", "own", "--data", "in.csv", "--out", "run", *flags.split()).code == 0
     records = json_lines(tmp_path / "run/records.jsonl")
     assert {found["row"]: found["right"] for found in records} == {0: True, 1: False}
+
+
+@pytest.mark.parametrize(("name", "encoding"), [("Wałęsa", "cp1250"), ("Иван Петров", "cp1251")])
+def test_a_named_encoding_serves_documents_that_are_not_unicode(tmp_path, name, encoding):
+    (folder := tmp_path / "in").mkdir()
+    (folder / "a.txt").write_text(name, encoding)
+    (folder / "b.txt").write_text(name, "utf-8")
+    (folder / "c.html").write_text(f'<html><meta charset="{encoding}"><p>{name}</p>', encoding)
+    (folder / "d.docx").write_bytes(papers.docx(papers.paragraph(name)))
+    rows = save(tmp_path / "in.csv", [["path"], ["in/a.txt"]])
+    sources = (
+        Source(folder, encoding=encoding, is_output=lambda _: False),
+        Source(rows, encoding=encoding, files=["{path}"]),
+    )
+    assert [row.documents()[0].text for each in sources for row in each.rows()] == [name] * 5
+
+
+@pytest.mark.parametrize("encoding", ["cp1250", "utf-8"])
+def test_a_named_encoding_serves_examples_that_are_not_unicode(cli, tmp_path, encoding):
+    rows = [["prompt", "expected"], ["Wałęsa", "Wałęsa"]]
+    save(tmp_path / "in.csv", rows, "cp1250")
+    save(tmp_path / "solved.csv", rows, encoding)
+    flags = "--encoding cp1250 --examples solved.csv --choice Wałęsa"
+    run = cli("batch", "in.csv", "-o", "out.jsonl", *flags.split())
+    assert run.code == 0, run.err
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["batch in.csv -o out.jsonl", "tune in.csv -o plan.toml", "eval own --data in.csv --out run"],
+)
+def test_a_note_says_when_rows_are_read_as_windows_1252(cli, tmp_path, command):
+    save(tmp_path / "in.csv", [["prompt", "expected"], ["café", "café"]], "cp1252")
+    arguments = *command.split(), "--choice", "café"
+    assert cli(*arguments).err.count("in.csv is read as Windows-1252") == 1
+    for flags in (["--quiet"], ["--encoding", "cp1252"]):
+        assert "Windows-1252" not in cli(*arguments, *flags).err
 
 
 def test_an_input_that_changes_during_the_job_stops_it(tmp_path):

@@ -18,6 +18,7 @@ from draftcast.files import dump_json, parse_json
 from draftcast.messages import Message, Messages
 from draftcast.rows import Row, Source
 from draftcast.rows.labels import read_label
+from draftcast.rows.text_file import unless_unicode
 
 MAX_EXAMPLES = 10_000
 
@@ -36,12 +37,12 @@ class Example:
 Examples = tuple[Example, ...]
 
 
-def read_examples(given: Any, template: str | None = None) -> Examples:
+def read_examples(given: Any, template: str | None = None, encoding: str | None = None) -> Examples:
     """From pairs of prompt and value, or a file, which may need the job's own `template`."""
     if isinstance(given, tuple) and all(isinstance(each, Example) for each in given):
         return given
     if isinstance(given, str | os.PathLike):
-        items: Iterable[Any] = _open(Path(given), template).rows()
+        items: Iterable[Any] = _open(Path(given), template, encoding).rows()
     elif isinstance(given, Iterable) and not isinstance(given, Mapping | bytes):
         items = given
     else:
@@ -69,12 +70,13 @@ def in_writing(prompt: Prompt) -> Messages:
     return tuple(map(written, read_conversation(prompt, None)))
 
 
-def _open(path: Path, template: str | None) -> Source:
+def _open(path: Path, template: str | None, encoding: str | None) -> Source:
+    encoding = unless_unicode(path, encoding)
     try:
-        return Source(path, template)
+        return Source(path, template, encoding=encoding)
     except InputError:
         with suppress(InputError):
-            return Source(path)  # It may have prompts of its own.
+            return Source(path, encoding=encoding)  # It may have prompts of its own.
         raise
 
 

@@ -21,9 +21,8 @@ from draftcast.cli.flags import (
     Template,
     with_flag_groups,
 )
-from draftcast.cli.terminal import note, progress_bar
+from draftcast.cli.terminal import note, note_encoding, progress_bar
 from draftcast.errors import OutputError
-from draftcast.files import WINDOWS_1252
 from draftcast.generator import DEFAULT_CONCURRENCY, Generator
 
 _LOG_SECONDS = 60
@@ -54,8 +53,7 @@ def batch(
     """Write one record for each row or file, in order."""
     is_output = partial(is_own, output=output)
     rows = Source(source, prompt, sheet, encoding, files=files or (), is_output=is_output)
-    if rows.encoding == WINDOWS_1252 and not encoding and not quiet:
-        note(f"Note: {source} is read as Windows-1252. --encoding names another.")
+    note_encoding(source, encoding, quiet=quiet)
     job = Batch(rows, output, constraint, options, concurrency, retry_failed)
     progress = progress_bar(quiet=quiet)
     first, started, logged = 0, 0.0, 0.0

@@ -19,7 +19,7 @@ from draftcast.cli.flags import (
     Template,
     with_flag_groups,
 )
-from draftcast.cli.terminal import progress_bar
+from draftcast.cli.terminal import note_encoding, progress_bar
 from draftcast.errors import missing_extra
 from draftcast.generator import DEFAULT_CONCURRENCY, Generator
 from draftcast.loader import DEFAULT_MODEL
@@ -73,6 +73,8 @@ def evaluate(
     chosen = [Contender.parse(name) for name in methods.split(",")]
     options["seed"] = options["seed"] or 0
     problems = load_problems(task, data, constraint, prompt, sheet, encoding, files or ())
+    if task == OWN and data:
+        note_encoding(data, encoding, quiet=quiet)
     if task == OWN and (Store(out).read_setup() or {}).get("version") == 1:
         problems = list(map(judged_literally, problems))
     rows = range(len(problems))[offset:][:limit]

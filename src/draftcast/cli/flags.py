@@ -25,6 +25,7 @@ from draftcast.declaring import Declaration, declarations
 from draftcast.declaring import Option as Declared
 from draftcast.documents.document import Document
 from draftcast.errors import InputError
+from draftcast.examples import read_examples
 from draftcast.files import read_text
 from draftcast.loader import DEFAULT_MODEL, ModelOptions
 from draftcast.options import Options, read_options
@@ -47,7 +48,7 @@ RowFiles = Annotated[
 ]
 Sheet = Annotated[str | None, Option(help="The workbook's sheet, if several fit.")]
 Encoding = Annotated[
-    str | None, Option(help="The rows' encoding, unless it is UTF-8, UTF-16 or Windows-1252.")
+    str | None, Option(help="Of the rows, and of documents and examples that are not Unicode.")
 ]
 Concurrency = Annotated[int, Option(min=1, max=4096, help="Rows in flight.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no draft, progress or notes.")]
@@ -146,7 +147,7 @@ def read_prompts_file(path: Path) -> Prompts:
 _READERS: dict[str, Callable[[Path], object]] = {
     "plan": Path,
     "prompts": read_prompts_file,
-    "examples": Path,  # It is read with the other options, as it may need the command's template.
+    "examples": Path,  # `_options` reads it, with the command's template and encoding.
     "draft": functools.partial(read_text, limit=MAX_PROMPT_CHARACTERS),
 }
 
@@ -156,7 +157,8 @@ class _Group:
     """Flags that reach a command as one value, which is built before any model is loaded."""
 
     parameters: list[inspect.Parameter]
-    build: Callable[[dict[str, Any], str | None], object]  # Also takes the prompt template.
+    # Also takes the rows' template and encoding.
+    build: Callable[[dict[str, Any], str | None, str | None], object]
 
 
 def _flag(name: str, declared: Declaration) -> inspect.Parameter:
@@ -174,20 +176,22 @@ def _flags(options: type, *scopes: str) -> list[inspect.Parameter]:
     return [_flag(n, d) for n, d in declarations(options).items() if d.option.scope in scopes]
 
 
-def _options(values: dict[str, Any], template: str | None) -> Options:
+def _options(values: dict[str, Any], template: str | None, encoding: str | None) -> Options:
     given = {name: value for name, value in values.items() if value is not None}
     given |= {name: read(given[name]) for name, read in _READERS.items() if name in given}
-    return read_options(given, template)
+    if "examples" in given:
+        given["examples"] = read_examples(given["examples"], template, encoding)
+    return read_options(given)
 
 
 ConstraintFlags = Annotated[
     Constraint[Any] | None,
     _Group(
         list(inspect.signature(_ConstraintFlags).parameters.values()),
-        lambda values, _: _ConstraintFlags(**values).compile(),
+        lambda values, *_: _ConstraintFlags(**values).compile(),
     ),
 ]
-ModelFlags = Annotated[_Models, _Group(_flags(_Models, "shared"), lambda values, _: values)]
+ModelFlags = Annotated[_Models, _Group(_flags(_Models, "shared"), lambda values, *_: values)]
 DecodingFlags = Annotated[Options, _Group(_flags(Options, "shared"), _options)]
 PlanFlags = Annotated[Options, _Group(_flags(Options, "shared", "plan"), _options)]
 CallFlags = Annotated[Options, _Group(_flags(Options, "shared", "plan", "call"), _options)]
@@ -211,9 +215,12 @@ def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:
         for name in values.keys() & declarations(Options).keys():
             source = typer_context.get_parameter_source(name)
             values[name] = None if source and source.name == "DEFAULT" else values[name]
-        template = next((values[p.name] for p in parameters if p.annotation is Template), None)
+        of_rows = [
+            next((values[p.name] for p in parameters if p.annotation is flag), None)
+            for flag in (Template, Encoding)
+        ]
         built = {
-            name: group.build({f.name: values.pop(f.name) for f in group.parameters}, template)
+            name: group.build({f.name: values.pop(f.name) for f in group.parameters}, *of_rows)
             for name, group in groups.items()
         }
         command(**built, **values)

@@ -22,7 +22,7 @@ from draftcast.cli.flags import (
     read_prompts_file,
     with_flag_groups,
 )
-from draftcast.cli.terminal import progress_bar
+from draftcast.cli.terminal import note_encoding, progress_bar
 from draftcast.engines.protocol import pair_name
 from draftcast.errors import InputError
 from draftcast.evals.own import own_problems
@@ -64,6 +64,7 @@ def tune(
     if output.exists():
         raise InputError(f"{output} exists. Move it away, or name another file.")
     problems = own_problems(source, constraint, prompt, sheet, encoding, files or ())
+    note_encoding(source, encoding, quiet=quiet)
     rivals = {str(path): read_prompts_file(path) for path in try_prompts or []}
     tuner = Tuner(problems, options, budget, max_error, rivals)
     # Plans share what they ask alike, and a run that was stopped does not ask it again.

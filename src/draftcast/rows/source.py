@@ -23,6 +23,12 @@ _OTHER_FORMATS = (".xls", ".xlsb", ".ods", ".numbers", ".gz", ".zip")
 _DOCUMENTS = (".pdf", ".docx", ".jpg", ".jpeg", ".png", ".tif", ".tiff")
 
 
+def found_encoding(path: Path) -> str | None:
+    """That in which rows are read if none is named. None for what is no text file."""
+    is_text = path.is_file() and path.suffix.lower() not in (*_WORKBOOKS, *_PARQUET)
+    return TextFile(path).encoding if is_text else None
+
+
 class Source:
     """Reads the file through once, so that a fault anywhere in it is found before any work.
 
@@ -47,8 +53,8 @@ class Source:
             raise InputError(f"{path} is not a file.")
         files = [*files, f"{{{FILE_COLUMN}}}"] if self._is_folder else files
         folder = path if self._is_folder else path.parent
-        self._attachments = Attachments(files, folder) if files else None
-        self.path, self.encoding = path, encoding  # For a text file, the one that it is read in.
+        self._attachments = Attachments(files, folder, encoding) if files else None
+        self.path, self._encoding = path, encoding
         self.prompt = prompt
         self._template = None if prompt is None else Template(prompt, needs_column=not files)
         self._first_stamp = self._stamp()
@@ -102,8 +108,7 @@ class Source:
             raise InputError(f"--sheet is for workbooks, and {path} is not one.")
         if suffix in _PARQUET:
             return partial(parquet_rows, path)
-        file = TextFile(path, self.encoding)
-        self.encoding = file.encoding
+        file = TextFile(path, self._encoding)
         if suffix in _DELIMITED:
             return self._table_rows(open_delimited(file, needed), needed)
         return partial(json_rows, file)

@@ -1,10 +1,20 @@
 """A text file that is read more than once."""
 
 from collections.abc import Generator
+from contextlib import suppress
 from pathlib import Path
 
 from draftcast.errors import InputError
-from draftcast.files import find_encoding, read_bytes
+from draftcast.files import WINDOWS_1252, find_encoding, read_bytes
+
+
+def unless_unicode(path: Path, encoding: str | None) -> str | None:
+    """The rows' encoding, for a file that goes with them and may have been saved elsewhere."""
+    if encoding and path.is_file():
+        with suppress(InputError):
+            if TextFile(path).encoding != WINDOWS_1252:
+                return None
+    return encoding
 
 
 class TextFile:
