@@ -308,6 +308,22 @@ def test_a_workbook_keeps_text_as_text_and_numbers_whole(cli, tmp_path):
     assert "did not write it" in cli(*arguments, "out.xlsx").err
 
 
+def test_a_workbook_holds_a_decimal_as_a_number_and_a_code_as_text(cli, tmp_path, monkeypatch):
+    (tmp_path / "till.py").write_text(
+        "import decimal, pydantic\n"
+        "class Sale(pydantic.BaseModel):\n    total: decimal.Decimal\n    code: str\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    sales = [("12.50", "007"), ("12345678901234567.89", "12.50")]
+    prompts = [[json.dumps({"total": total, "code": code})] for total, code in sales]
+    save(tmp_path / "in.csv", [["prompt"], *prompts])
+    for name in ("out.xlsx", "out.csv"):
+        assert cli("batch", "in.csv", "--schema", "till:Sale", "--no-mend", "-o", name).code == 0
+    _, *rows = openpyxl.load_workbook(tmp_path / "out.xlsx").active.values
+    assert [row[2:4] for row in rows] == [(12.5, "007"), sales[1]]
+    assert [tuple(row[2:4]) for row in table(tmp_path)[1:]] == sales
+
+
 def test_a_spreadsheet_without_its_records_is_not_replaced(cli, tmp_path):
     arguments = *numbers(tmp_path, 2), "-o", "out.csv"
     cli(*arguments)

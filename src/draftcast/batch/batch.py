@@ -90,7 +90,7 @@ class Batch:
                 migrate(path, self.source, job, made)
                 tally = self._update(generator, Ledger(path), made, on_progress)
                 if sheet:
-                    sheet.write()
+                    sheet.write(self.constraint)
         return tally
 
     def _update(

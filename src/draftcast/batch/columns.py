@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from draftcast.batch.ledger import Record, read_records
-from draftcast.constraints import pointer
+from draftcast.constraints import Constraint, pointer
 from draftcast.journal import Journal
 from draftcast.review.doubt import problem, row_confidence
 from draftcast.rows import ID_NAMES, column_key
+from draftcast.rows.labels import as_decimal
 
 # Free keys could give each row columns of its own. Past this many, the value stays one JSON cell.
 _MOST_FIELDS = 500
@@ -19,8 +20,11 @@ ERROR_COLUMN = -1 - len(RATINGS)
 Key = tuple[str, ...]
 
 
-def table(journal: Journal) -> Iterator[list[Any]]:
-    """The header, then the rows. Two passes: only all the records together give the columns."""
+def table(journal: Journal, constraint: Constraint[Any] | None = None) -> Iterator[list[Any]]:
+    """The header, then the rows. Two passes: only all the records together give the columns.
+
+    With their `constraint`, its decimals are numbers, and not the strings that they are in JSON.
+    """
     inputs: dict[Key, None] = {}
     fields: dict[Key, None] = {}
     for _, record in read_records(journal):
@@ -29,6 +33,7 @@ def table(journal: Journal) -> Iterator[list[Any]]:
             fields |= dict.fromkeys(_fields(record))
     is_flat = len(fields) <= _MOST_FIELDS
     fields = fields if is_flat else {(): None}
+    places = {key: constraint.place(key) for key in fields} if constraint else {}
     taken = {"id", "error"}
     header = ["id", *(_unique(key[0], "input", taken) for key in inputs)]
     names = {pointer(key): _unique(".".join(key) or "value", "output", taken) for key in fields}
@@ -36,6 +41,7 @@ def table(journal: Journal) -> Iterator[list[Any]]:
     for _, record in read_records(journal):
         given = _inputs(record)
         found: dict[Key, Any] = _fields(record) if is_flat else {(): record.get("value")}
+        found |= {key: as_decimal(found.get(key), place) for key, place in places.items()}
         confidence = row_confidence(record)
         yield [
             record["id"],

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from draftcast.batch.columns import RATINGS, table
+from draftcast.constraints import Constraint
 from draftcast.errors import InputError
 from draftcast.files import hidden_beside, replacing
 from draftcast.journal import Journal
@@ -46,13 +47,13 @@ class Spreadsheet:
             )
         self._stamp(found)
 
-    def write(self) -> None:
+    def write(self, constraint: Constraint[Any] | None) -> None:
         like = self.path if self.path.exists() else self._records.path
         with replacing(self.path, like) as file:
             if self.is_workbook:
                 from draftcast.batch.xlsx import write_xlsx  # Slow to import.
 
-                write_xlsx(table(self._records), file)
+                write_xlsx(table(self._records, constraint), file)
             else:
                 file.writelines(_csv_lines(table(self._records)))
             self.claim()  # It may have been edited while the job ran.
