@@ -45,8 +45,9 @@ def run(folder, rows, *command):
     job = subprocess.Popen([sys.executable, "-m", *command, source, "-o", output])
     _, status, usage = os.wait4(job.pid, 0)
     seconds = time.perf_counter() - start
+    assert status == 0
     with output.open(encoding="utf-8-sig", newline="") as file:
-        assert status == 0 and sum(not row["error"] for row in csv.DictReader(file)) == rows
+        assert sum(not row["error"] for row in csv.DictReader(file)) == rows
     return seconds, usage.ru_maxrss / 1000
 
 

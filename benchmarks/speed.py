@@ -19,8 +19,8 @@ from benchmarks.jobs.catalogue import JOBS
 from benchmarks.llama_server import copy_slot, serving
 from benchmarks.timing import Timed
 from draftcast import Generator, OutputError, Usage
+from draftcast.concurrency import physical_cores
 from draftcast.engines.embedded.engine import EmbeddedEngine
-from draftcast.engines.embedded.llamacpp.runtime import physical_cores
 from draftcast.engines.embedded.models.resolve import resolve
 from draftcast.evals.tasks import load_problems
 from draftcast.loader import DEFAULT_MODEL

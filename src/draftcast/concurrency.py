@@ -20,6 +20,7 @@ from contextvars import Context, ContextVar
 from typing import Any, TypeVar
 
 import anyio
+import psutil
 from anyio.from_thread import BlockingPortal
 
 from draftcast.errors import EngineError, InputError
@@ -34,6 +35,12 @@ _CLOSED = "The generator was closed during the call."
 _OWN_LOOPS, _PATIENCE = 32, 1.0
 _DEEPEST = 8
 _depth = ContextVar("depth", default=0)  # How many blocking calls the running code is inside.
+
+
+def physical_cores() -> int:
+    """Hyper-threads slow a model down, and so do more threads than this process may run."""
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(filter(None, [psutil.cpu_count(logical=False), usable]), default=1)
 
 
 async def map_in_order(

@@ -3,11 +3,13 @@
 import logging
 import threading
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from draftcast.concurrency import physical_cores
 from draftcast.errors import DraftcastError, ModelError, missing_extra
 
 if TYPE_CHECKING:
@@ -17,6 +19,7 @@ DEFAULT_EMBEDDER, NO_EMBEDDER = "Xenova/all-MiniLM-L6-v2", "none"
 _WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx")
 _TOKENS, _CHARACTERS = 256, 4000  # Of each text; such models were trained on no more.
 _CACHED_SETS = 64
+_TEXTS_TO_A_THREAD = 8  # A row's few texts must leave the cores to the language model.
 _LOADING = threading.Lock()
 
 
@@ -31,7 +34,7 @@ class Embedder:
 
         self._numpy = numpy
         settings = onnxruntime.SessionOptions()
-        settings.intra_op_num_threads = 1  # The language model has the cores.
+        settings.intra_op_num_threads = 1  # Short texts gain more from running side by side.
         try:
             self._tokenizer = Tokenizer.from_file(_find(name, ["tokenizer.json"]))
             self._session = onnxruntime.InferenceSession(_find(name, _WEIGHTS), settings)
@@ -41,20 +44,28 @@ class Embedder:
             raise ModelError(f"Cannot load the embedder {name}: {error}") from error
         self._tokenizer.no_padding()
         self._tokenizer.enable_truncation(_TOKENS)
-        # Labels and examples come again with every row.
-        self.embed_set = lru_cache(_CACHED_SETS)(self.embed)
+        self._sets, self._sets_lock = lru_cache(_CACHED_SETS)(self.embed), threading.Lock()
 
     def embed(self, texts: Sequence[str]) -> "NDArray[Any]":
         """One row of length 1 for each text, so that a product is a cosine."""
-        numpy, rows = self._numpy, []
-        names = [given.name for given in self._session.get_inputs()]
-        for text in texts:
-            ids = numpy.array([self._tokenizer.encode(text[:_CHARACTERS]).ids], numpy.int64)
-            feed = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
-            rows.append(self._session.run(None, {n: feed[n] for n in names})[0][0].mean(0))
-        vectors: NDArray[Any] = numpy.array(rows)
-        vectors /= numpy.linalg.norm(vectors, axis=1, keepdims=True)
+        with ThreadPoolExecutor(
+            min(physical_cores(), len(texts) // _TEXTS_TO_A_THREAD + 1)
+        ) as pool:
+            vectors: NDArray[Any] = self._numpy.array(list(pool.map(self._vector, texts)))
+        vectors /= self._numpy.linalg.norm(vectors, axis=1, keepdims=True)
         return vectors
+
+    def embed_set(self, texts: tuple[str, ...]) -> "NDArray[Any]":
+        """For labels and examples, which come again with every row, and with many rows at once."""
+        with self._sets_lock:
+            return self._sets(texts)
+
+    def _vector(self, text: str) -> Any:
+        """Alone, since a quantised model scales a batch as one, and its texts affect each other."""
+        ids = self._numpy.array([self._tokenizer.encode(text[:_CHARACTERS]).ids], "int64")
+        feed = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
+        names = (given.name for given in self._session.get_inputs())
+        return self._session.run(None, {name: feed[name] for name in names})[0][0].mean(0)
 
 
 def load_embedder(name: str) -> Embedder | None:

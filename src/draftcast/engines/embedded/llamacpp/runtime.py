@@ -13,8 +13,8 @@ from pathlib import Path
 
 import llama_cpp
 import numpy as np
-import psutil
 
+from draftcast.concurrency import physical_cores
 from draftcast.engines.embedded.llamacpp.loading import create_context, load_model
 from draftcast.engines.embedded.llamacpp.log import listening
 from draftcast.engines.embedded.llamacpp.offload import count_layers, fit_layers
@@ -186,9 +186,3 @@ def _identify(path: Path) -> str:
             file.seek(size * piece // 64)
             digest.update(file.read(_SAMPLED_BYTES))
     return digest.hexdigest()
-
-
-def physical_cores() -> int:
-    """Hyper-threads slow decoding down, and so do more threads than this process may run."""
-    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(filter(None, [psutil.cpu_count(logical=False), usable]), default=1)
