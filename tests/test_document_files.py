@@ -64,9 +64,10 @@ def test_html_is_read_in_the_charset_that_it_declares(encoding, text):
     assert Document(page.encode(encoding)).text == text
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_html_in_unicode_needs_no_declaration(encoding):
-    assert Document("<html><p>Café\r\n½ 5 €".encode(encoding)).text == "Café ½ 5 €"
+@pytest.mark.parametrize("head", ["", "<meta charset=ISO-8859-1>", "<meta charset=utf-8>"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_html_in_a_usual_encoding_needs_no_true_declaration(encoding, head):
+    assert Document(f"<html>{head}<p>Café\r\n½ 5 €".encode(encoding)).text == "Café ½ 5 €"
 
 
 @pytest.mark.parametrize(

@@ -18,15 +18,16 @@ from draftcast.errors import InputError
 
 WINDOWS_1252 = "cp1252"
 # By preference. Left to choose freely, the detector reads "5 €" as Baltic and "½" as "Â½".
-_ENCODINGS = ["utf_8", "utf_32", "utf_16", WINDOWS_1252]
+_UNICODE = ["utf_8", "utf_32", "utf_16"]
 _MOST_CHAOS = 0.5  # Above it, what decodes as Windows-1252 is really in another alphabet.
 
 
-def find_encoding(data: bytes, name: object, remedy: str = "save it as UTF-8") -> str:
-    matches = from_bytes(
-        data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
-    )
-    found = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
+def find_encoding(
+    data: bytes, name: object, remedy: str = "save it as UTF-8", declared: str | None = None
+) -> str:
+    names = [*_UNICODE, declared or WINDOWS_1252]
+    matches = from_bytes(data, cp_isolation=names, threshold=math.inf, preemptive_behaviour=False)
+    found = min(matches, key=lambda match: names.index(match.encoding), default=None)
     if (
         found is None
         or (found.encoding == WINDOWS_1252 and (found.chaos > _MOST_CHAOS or _is_mixed(data)))
@@ -59,10 +60,15 @@ def read_bytes(path: Path, size: int = -1) -> bytes:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
 
 
-def read_text(source: Path | BinaryIO, limit: int, name: object = None) -> str:
+def read_text(
+    source: Path | BinaryIO, limit: int, name: object = None, declared: str | None = None
+) -> str:
     name, most = name or (source if isinstance(source, Path) else "Standard input"), 4 * (limit + 2)
     data = read_bytes(source, most) if isinstance(source, Path) else source.read(most)
-    if len(data) == most or len(text := data.decode(find_encoding(data, name))) > limit:
+    if (
+        len(data) == most
+        or len(text := data.decode(find_encoding(data, name, declared=declared))) > limit
+    ):
         raise InputError(f"{name} is longer than the limit of {limit:,} characters.")
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 

@@ -9,7 +9,7 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Literal
 
-from charset_normalizer import from_bytes
+from charset_normalizer.utils import any_specified_encoding
 
 from draftcast.constraints.sandbox import CHECKERS
 from draftcast.documents.layout import Page
@@ -24,6 +24,14 @@ _HEAD = 4096
 _PAGES_AT_ONCE = 25
 _BETWEEN_PAGES = "\n\n"
 _HTML_NAMES = ".html", ".htm", ".xhtml"
+# Browsers read these as the larger character sets that Windows saves under their names.
+_AS_IN_BROWSERS = {
+    "ascii": None,
+    "latin_1": None,
+    "utf_8": None,
+    "shift_jis": "cp932",
+    "gb2312": "gb18030",
+}
 _HTML = re.compile(r"\s*(<\?xml[^>]*>\s*|<!--.*?-->\s*)*+<(!doctype html|html)", re.I | re.S)
 
 
@@ -107,12 +115,8 @@ def _pages(kind: Kind, path: Path, on_page: OnPage) -> Iterator[Page]:
 
 
 def _html(path: Path) -> str:
-    """The detector tries the charset that the page declares first."""
-    check_characters(path.stat().st_size // 4)  # No character has more bytes.
-    if (found := from_bytes(read_bytes(path)).best()) is None:
-        raise InputError("It is not text in any known encoding.")
-    check_characters(len(html := str(found)))
-    return html
+    declared = any_specified_encoding(read_bytes(path, _HEAD))
+    return read_text(path, MAX_CHARACTERS, "It", _AS_IN_BROWSERS.get(declared or "", declared))
 
 
 def _pdf_pages(path: Path, on_page: OnPage) -> Iterator[Page]:
