@@ -47,6 +47,9 @@ def test_a_sum_is_parsed_and_never_run(text, value):
         ("(301.9 / 5,087.6) * 100 = 6%.", "6%", "5.93%"),
         ("- Ratio = 5,424 / 10,290\n\n3. Divide:\n- Ratio ≈ 0.5269\n", "0.5269", "0.5271"),
         ("5,424 / 10,290 = 5.28", "5.28", "0.53"),
+        ("100% - 20% - 15% = 75%", "75%", "65%"),
+        ("A total of 250 + 80 = 320", "320", "330"),
+        ("$80 + $80 * 15% = $94", "$94", "$92"),
         ("**48 * 52 = 2486**", "2486", "2496"),
     ],
 )
@@ -78,6 +81,14 @@ def test_a_false_result_is_found(text, written, true):
         "a = 20 + 2\nb = 21",
         "Cost = 3 * 20\nAnd the pens:\nCost = 4 * 17",
         "Total = 100\nTotal = 110",
+        "$50 - 20% = $40",
+        "$200 + 8% = $216",
+        "17 / 5 = 3 remainder 2",
+        "150 / 60 = 2 hours and 30 minutes",
+        "130 / 40 = 4 buses (rounded up)",
+        "2024-10-15 + 30 days = 2024-11-14",
+        "90% of 200 + 50 = 230",
+        "3 cm + 4 cm = 70 mm",
     ],
 )
 def test_what_is_true_or_may_be_misread_is_left(text):

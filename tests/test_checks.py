@@ -235,6 +235,7 @@ def test_a_draft_that_holds_a_valid_value_is_kept(draft):
 @pytest.mark.parametrize(
     ("output_type", "draft", "text"),
     [
+        (list[int], "They are 2 and 3, which lie in [1, 4].", "[2, 3]"),
         (list[int], "Sorting [3, 1] gives one, then three.", "[1, 3]"),
         ({"properties": {"n": {"type": "integer"}}}, 'From {"other": 1} we get 1.', '{"n": 1}'),
         (record(n="integer"), '{"n": "five"} so 5', '{"n": 5}'),
@@ -446,3 +447,67 @@ def test_a_date_does_not_become_another_or_lose_its_year(prompt):
     assert (
         generate(writes(value), record(on="string"), prompt=prompt, answers=answers).value == value
     )
+
+
+@pytest.mark.parametrize(
+    ("written", "reply", "value"),
+    [("2", "2", 2), ("2", "?", 2), ("2", "2000", 2000), ("2.000", "?", 2000)],
+)
+def test_a_small_number_is_not_taken_for_some_thousands_unasked(written, reply, value):
+    prompt, answers = "Two bedrooms. Rent $2,000, deposit $4,000.", {"Which number": reply}
+    result = generate(
+        says(f'{{"n": {written}}}'),
+        record(n="number"),
+        prompt=prompt,
+        answers=answers,
+        method="constrained",
+    )
+    assert result.value == {"n": value}
+
+
+def test_a_number_that_the_draft_worked_out_is_no_misread_numeral():
+    model, prompt = turns("20,000 / 1,000 = 20", "20"), "It costs $20,000, at $1,000 a month."
+    with running(model) as generator:
+        assert generator.generate(prompt, int, method="dccd").value == 20
+        assert generator.runtime.questions == []
+
+
+@pytest.mark.parametrize(("draft", "number"), [("1.5 million", 1500000), ("$10.50", 1050)])
+def test_a_drafts_number_may_be_given_in_a_smaller_unit(draft, number):
+    model, answers = turns(draft, str(number)), {"Which number": draft.strip("$ milon")}
+    assert generate(model, int, method="dccd", answers=answers).value == number
+
+
+def test_an_object_goes_with_all_its_absent_values():
+    home = record(street="string", city=MAYBE_TEXT) | {"type": ["object", "null"]}
+    model = writes({"home": {"street": "N/A", "city": "Unknown"}, "name": "Bo"})
+    result = generate(model, record(home=home, name="string"), prompt="Bo", answers=EXTRACT)
+    assert result.value == {"home": None, "name": "Bo"}
+
+
+@pytest.mark.parametrize(
+    ("output_type", "prompt", "purpose", "written", "value"),
+    [
+        (list[str], "Name three alkali metals.", ANSWER, ["Li", "Na", "K"], ["Li", "Na", "K"]),
+        (list[str], "Tags: red", EXTRACT, ["red", "NA"], ["red"]),
+        (str, "Allergies: none", EXTRACT, "None", "None"),
+        (str | None, "Use null if unknown.", EXTRACT, "Unknown", None),
+        (str | None, "Phone 555-1234", EXTRACT, "-", None),
+        (list[str | None], "Bo, , Oslo", EXTRACT, ["Bo", "", "Oslo"], ["Bo", None, "Oslo"]),
+    ],
+)
+def test_a_placeholder_is_told_from_a_value(output_type, prompt, purpose, written, value):
+    assert generate(writes(written), output_type, prompt=prompt, answers=purpose).value == value
+
+
+@pytest.mark.parametrize(
+    ("prompt", "text"), [("Oregon, by air or sea", "OR"), ("7,John,Smith,Oslo", "John Smith")]
+)
+def test_a_value_is_not_respelt_as_other_text_with_its_letters(prompt, text):
+    answers = {"Field: ": "copy"} | EXTRACT
+    assert generate(writes(text), str, prompt=prompt, answers=answers).value == text
+
+
+def test_a_line_break_beside_latex_stays_one():
+    result = generate(says(r'"So\nx = \frac{1}{2} \times 3 \neq 1"'), str)
+    assert result.value == "So\nx = \\frac{1}{2} \\times 3 \\neq 1"

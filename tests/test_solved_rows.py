@@ -2,6 +2,7 @@
 
 import json
 import logging
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 
 import pytest
@@ -9,7 +10,7 @@ from pydantic import BaseModel, Field
 
 from draftcast import Choice, InputError, ModelError, Prompts, similarity
 from tests.conftest import record
-from tests.toy import generate, running, says, turns, weights
+from tests.toy import PURPOSE, generate, running, says, turns, weights
 
 PERSON = record(name={"type": ["string", "null"]}, age={"type": ["integer", "null"]})
 ADA = '{"name": "Ada", "age": 36}'
@@ -147,6 +148,35 @@ def test_a_value_that_leaks_from_an_example_is_not_kept():
     examples = people([("Ada", "Ada"), ("Bo", "Bo"), ("Cy", "Cy")])
     result = generate(says('{"name": "Ada", "age": null}'), PERSON, prompt="Hi.", examples=examples)
     assert result.value == {"name": None, "age": None}
+
+
+def test_a_converted_value_of_an_example_does_not_leak_either():
+    examples, answers = [("Met on 5 March 2024", "2024-03-05")], {PURPOSE: "extract", "Does": "no"}
+    model = says('"2024-03-05"')
+    assert generate(model, str | None, examples=examples, answers=answers).value is None
+
+
+def test_an_example_that_would_fill_the_context_is_not_shown():
+    long = ("Bo is 7. " * 3000, {"name": "Bo", "age": 7})
+    (prompt,) = shown(examples=[long, *people([("Cy", "Cy")])])
+    assert "Cy" in prompt
+    assert "Bo is" not in prompt
+    with pytest.raises(InputError, match="Every example is longer"):
+        shown(examples=[long])
+
+
+def test_rows_that_come_at_once_embed_their_examples_once(monkeypatch):
+    embedder, texts, seen = (
+        similarity.load_embedder(similarity.DEFAULT_EMBEDDER),
+        tuple(map(str, range(40))),
+        [],
+    )
+    vector = embedder._vector
+    monkeypatch.setattr(embedder, "_vector", lambda text: seen.append(text) or vector(text))
+    with ThreadPoolExecutor(4) as pool:
+        first, *_ = pool.map(embedder.embed_set, [texts] * 4)
+    assert sorted(seen) == sorted(texts)
+    assert (first[33] == embedder.embed(["33"])[0]).all()
 
 
 def test_examples_that_reword_a_field_let_the_model_reword_it():

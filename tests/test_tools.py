@@ -253,3 +253,10 @@ def test_a_call_that_a_thought_rejects_is_not_made():
     draft = f"<think>\nI could write {json.dumps(ONE)}, but no.\n</think>\n\nIt is 1."
     eager = says(json.dumps(FORMS["count"]), '{"reply": "1"}')
     assert generate(turns(draft, eager), Tools(TOOLS), method="dccd").value.reply == "1"
+
+
+def test_a_draft_may_make_one_call_twice_or_correct_one():
+    twice = json.dumps({"calls": [ONE, ONE]})
+    assert generate(turns(twice, twice), Tools(TOOLS), method="dccd").text == twice
+    model = turns(f"{json.dumps(BOOK)} I mean: {json.dumps(ONE)}", json.dumps({"calls": [ONE]}))
+    assert generate(model, Tools(TOOLS), method="dccd").json_value == {"calls": [ONE]}

@@ -48,7 +48,7 @@ Cell = namedtuple("Cell", "id token end reply")
 
 PURPOSE = "Request: "
 _QUESTION = re.compile(
-    rb"(?:^Request: |Do not answer yet|Did you just say|Which \w+ does|What does .+ (?:mean|for)"
+    rb"(?:^Request: |Do not answer yet|Did you just say|Which \w+ (?:does|is)|What does .+ (?:mean|for)"
     rb"|Reply with only this JSON)"
     rb".*",
     re.DOTALL,

@@ -1,6 +1,7 @@
 """The way into the method: checks what was asked, and sets up its task and plan."""
 
 import asyncio
+import math
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -22,6 +23,7 @@ from draftcast.options import Options
 from draftcast.result import Result
 from draftcast.similarity import DEFAULT_EMBEDDER, load_embedder
 
+_EXAMPLES_SHARE = 4 / 3  # Characters for each token of the context: about a third of it.
 _BEGUN = "Your reply so far:\n{}\n\nGo on from that, and give the whole answer."
 
 
@@ -34,16 +36,16 @@ async def call(messages: Messages, constraint: Constraint[Any] | None, run: Run)
 
 async def _ask(messages: Messages, constraint: Constraint[Any] | None, run: Run) -> Result[Any]:
     options = run.options
+    pool = await _pool(constraint, options, run.drafter, run.projector)
     if not constraint:
-        pool = await _pool(None, options)
         shown = (
             await asyncio.to_thread(pool.shown_in, messages, options["embedder"])
             if pool.shots
             else messages
         )
         return await best_of(options["k"], options["select"], partial(answer_freely, shown), run)
-    make = partial(make_task, _ending_with_user(messages), constraint, options)
-    task = await asyncio.to_thread(make) if options["examples"] else make()
+    make = partial(make_task, _ending_with_user(messages), constraint, pool, options)
+    task = await asyncio.to_thread(make) if pool.shots else make()
     is_rows_own = messages[0].role == "system" and messages[0].text != options["system"]
     if options["save_prefix"] and options["cache_salt"] is None and not is_rows_own:
         run = replace(run, fixed=task.pool.fixed_turns(options["embedder"]))
@@ -60,7 +62,7 @@ async def check(
             f"The plan was tuned on {options['tuned_on']}, and its confidence means little on "
             f"{name}. Tune again, or delete the plan's `model` line."
         )
-    await _pool(constraint, options)
+    await _pool(constraint, options, drafter, projector)
     if options["embedder"] != DEFAULT_EMBEDDER:
         await asyncio.to_thread(load_embedder, options["embedder"])
     if not constraint:
@@ -89,7 +91,9 @@ def _ending_with_user(messages: Messages) -> Messages:
     return (*messages[:at], Message("user", (*messages[at].parts, *later)))
 
 
-async def _pool(constraint: Constraint[Any] | None, options: Options) -> Pool:
+async def _pool(constraint: Constraint[Any] | None, options: Options, *engines: Engine) -> Pool:
     if not (examples := options["examples"]):
         return Pool()
-    return await asyncio.to_thread(make_pool, examples, constraint, options["validation_context"])
+    room = _EXAMPLES_SHARE * min(engine.profile.context or math.inf for engine in engines)
+    context = options["validation_context"]
+    return await asyncio.to_thread(make_pool, examples, constraint, context, room)

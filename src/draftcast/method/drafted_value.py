@@ -23,7 +23,8 @@ def json_values(text: str) -> Iterator[tuple[Any, str, bool]]:
                 end = getattr(error, "pos", len(text))  # A part of broken JSON is no answer.
                 continue
             rest = text[end:].lstrip(". \n")
-            yield value, text[start:end], not rest or rest.startswith("```")
+            is_led_in = text[:start].rstrip(" *`")[-1:] in "\n:="
+            yield value, text[start:end], is_led_in and (not rest or rest.startswith("```"))
 
 
 def stated(answer: str, constraint: Constraint[Any]) -> list[str]:

@@ -17,7 +17,8 @@ def edited(tokens: Sequence[Token], edits: Mapping[Path, str | None], is_json: b
     if () in edits or not is_json:
         return _spliced(result, 0, len(data), (edits[()] or "").encode())
     scanner = Scanner(data)
-    spans = [span for span in scanner.spans + scanner.containers if span.path in edits]
+    outermost = {path for path in edits if not any(path[:at] in edits for at in range(len(path)))}
+    spans = [span for span in scanner.spans + scanner.containers if span.path in outermost]
     for span in sorted(spans, key=lambda span: -span.start):
         start, end, text = span.start, span.end or len(data), edits[span.path]
         if text is None:

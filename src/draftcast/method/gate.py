@@ -70,10 +70,10 @@ class Gate:
         return Doubt(fault, await self._ask(self._lone_answer or ()) is not None)
 
     async def _ask(self, path: Path) -> Doubt | None:
-        path = tuple(step for step in path if isinstance(step, str))
-        if path not in self._asked and len(self._asked) >= _FIELDS_ASKED:
+        keys = tuple(step for step in path if isinstance(step, str))
+        if keys not in self._asked and len(self._asked) >= _FIELDS_ASKED:
             return None
-        self._asked.add(path)
+        self._asked.add(keys)
         place = self.constraint.place(path)
         is_telling = place.description or path != self._lone_answer
         labels = self._likest(path)

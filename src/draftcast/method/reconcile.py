@@ -169,8 +169,7 @@ def _omission(
             return None
         place = task.constraint.place(outer, data)
         if place.is_nullable or place.is_optional:
-            is_item = place.is_optional and isinstance(outer[-1], int)
-            return outer, "null" if place.is_nullable and not is_item else None
+            return outer, "null" if place.is_nullable else None
     return None
 
 

@@ -1,5 +1,6 @@
 """Which of the caller's examples a row is shown, and what they tell of its fields."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -12,11 +13,13 @@ from rapidfuzz.distance import Prefix
 from draftcast.constraints import Constraint
 from draftcast.constraints.scanner import Path
 from draftcast.engines.protocol import Token
+from draftcast.errors import InputError
 from draftcast.examples import Examples, solved
 from draftcast.messages import Message, Messages, Text, with_system
 from draftcast.method.output import Output
 from draftcast.record import Field
 from draftcast.similarity import Embedder, load_embedder
+from draftcast.values.locating import Locator
 from draftcast.values.source import Source
 
 # In characters. Fixed examples are read once, but slow every token a little. Similar ones are read
@@ -25,6 +28,7 @@ _FIXED, _SIMILAR = 5000, 600
 _ALWAYS_FIXED, _MOST_SIMILAR = 4, 4
 _TURN = 30  # What the template's markers cost an example, as characters.
 _TELLING = 3  # Values of a field that show how it is filled.
+_MOST_LOCATED = 100
 _CACHED_POOLS = 32
 
 
@@ -49,7 +53,9 @@ class Pool:
     constraint: Constraint[Any] | None = None
     shots: tuple[Shot, ...] = ()
     instruction: str = ""
+    room: float = math.inf  # Characters for all that one row is shown.
     _copies: dict[Path, bool | None] = field(default_factory=dict)
+    _supplied: dict[Path, bool] = field(default_factory=dict)
 
     def own_text(self, conversation: Messages) -> str:
         return conversation[-1].text.removeprefix(self.instruction)
@@ -82,10 +88,11 @@ class Pool:
         cosines = embedder.embed_set(self.texts) @ embedder.embed([text])[0]
         nearest = (self.shots[at] for at in (-cosines).argsort(kind="stable")[:_MOST_SIMILAR])
         # The likest comes last, next to the row.
-        return fixed + [shot for shot in _within(nearest, _SIMILAR, 1) if shot not in fixed][::-1]
+        similar = _within(nearest, _SIMILAR, 1, self.room - sum(shot.size for shot in fixed))
+        return fixed + [shot for shot in similar if shot not in fixed][::-1]
 
     def _fixed(self, budget: int) -> list[Shot]:
-        return _within(self.shots, budget, _ALWAYS_FIXED * budget // _FIXED)
+        return _within(self.shots, budget, _ALWAYS_FIXED * budget // _FIXED, self.room)
 
     @cached_property
     def texts(self) -> tuple[str, ...]:
@@ -116,16 +123,29 @@ class Pool:
             self._copies[key] = None if is_mostly and len(found) < _TELLING else is_mostly
         return self._copies[key]
 
+    def is_supplied(self, path: Path) -> bool:
+        """Whether the examples have values there that their texts lack in any spelling."""
+        if (key := _any_item(path)) not in self._supplied:
+            lacking = [
+                not Locator(self.texts[at]).locate(one.value)
+                for one, at in self.values(path)[:_MOST_LOCATED]
+                if isinstance(one.value, str) and one.value.strip()
+            ]
+            self._supplied[key] = 10 * sum(lacking) > len(lacking)
+        return self._supplied[key]
+
 
 _pools: dict[object, Pool] = {}
 _pools_lock = Lock()
 
 
-def make_pool(examples: Examples, constraint: Constraint[Any] | None, context: Any) -> Pool:
+def make_pool(
+    examples: Examples, constraint: Constraint[Any] | None, context: Any, room: float = math.inf
+) -> Pool:
     """Checked once for a job, not for each of its rows."""
     if not examples:
         return Pool()
-    key = examples, constraint and (constraint.kind, constraint.source)
+    key = examples, constraint and (constraint.kind, constraint.source), room
     if pool := _pools.get(key):
         return pool
     shots = [
@@ -134,7 +154,12 @@ def make_pool(examples: Examples, constraint: Constraint[Any] | None, context: A
     ]
     instruction = _common_paragraphs([_first_words(shot.messages) for shot in shots])
     own = (replace(shot, messages=_without(shot.messages, instruction)) for shot in shots)
-    pool = Pool(constraint, tuple(own), instruction)
+    pool = Pool(constraint, tuple(own), instruction, room)
+    if pool.shots and all(shot.size > room for shot in pool.shots):
+        raise InputError(
+            f"Every example is longer than the {room:,.0f} characters that the context has room "
+            "for. Shorten one to the passages that matter, or raise `context`."
+        )
     with _pools_lock:
         _pools[key] = pool
         if len(_pools) > _CACHED_POOLS:
@@ -168,10 +193,12 @@ def _without(messages: Messages, start: str) -> Messages:
     )
 
 
-def _within(shots: Iterable[Shot], budget: int, least: int) -> list[Shot]:
+def _within(shots: Iterable[Shot], budget: int, least: int, room: float) -> list[Shot]:
     taken: list[Shot] = []
     for shot in shots:
-        budget -= shot.size
+        if shot.size > room:
+            continue
+        budget, room = budget - shot.size, room - shot.size
         if budget < 0 and len(taken) >= least:
             break
         taken.append(shot)

@@ -14,7 +14,7 @@ from draftcast.method.drafted_value import json_values
 from draftcast.method.gate import CallGate, Gate
 from draftcast.method.questions import Questions
 from draftcast.method.run import Run
-from draftcast.method.shots import make_pool
+from draftcast.method.shots import Pool
 from draftcast.method.task import Task
 from draftcast.options import Options
 from draftcast.prompts import Prompts, after_input, fill
@@ -24,10 +24,11 @@ from draftcast.values.source import Source
 _WORD = r"[a-z0-9]+|[^\W_]"  # Some scripts put no blank between their own words and a name.
 
 
-def make_task(conversation: Messages, constraint: Constraint[Any], options: Options) -> Task:
-    """It may take a while, as the examples are checked and ranked."""
+def make_task(
+    conversation: Messages, constraint: Constraint[Any], pool: Pool, options: Options
+) -> Task:
+    """It may take a while, as the examples are ranked."""
     prompts, context = options["prompts"], options["validation_context"]
-    pool = make_pool(options["examples"], constraint, context)
     messages = pool.shown_in(conversation, options["embedder"])
     if not isinstance(constraint, Toolset) or not constraint.offered:
         return Task(conversation, messages, constraint, prompts, context, pool)
@@ -49,13 +50,19 @@ class CallTask(Task):
         return path[:1] == ("calls",)
 
     def stated_in(self, draft: str) -> list[str]:
-        """Models write calls in our form, or each by itself, or as a list."""
-        calls = []
+        """Models write calls in our form, or each by itself, or as a list, and may restate them.
+
+        A projection that takes only the last of them has read it as a correction.
+        """
+        calls: list[Any] = []
+        last: list[Any] = []
         for value, _, _ in json_values(draft):
             listed = value.get("calls", [value]) if isinstance(value, dict) else value
-            calls += [c for c in listed if _is_call(c)] if isinstance(listed, list) else []
-        distinct = list({encode(call): call for call in calls}.values())
-        return [encode({"calls": distinct})] if distinct else super().stated_in(draft)
+            if isinstance(listed, list) and any(map(_is_call, listed)):
+                last = list(filter(_is_call, listed))
+                calls += [call for call in last if call not in calls]
+        texts = [encode({"calls": each}) for each in (calls, last) if each]
+        return texts or super().stated_in(draft)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -18,6 +18,11 @@ _UNIT = re.compile(r"(?<=\d)(?: [^\W\d_]{2,}| ?\\text\{[^{}\d]*\})")
 _LIST_MARK = re.compile(r"^\s*(?:[-*]|\d+\.)\s")
 _OPENING = re.compile(r"^(?:\\[(\[]|\$\$|[\s*,])+")
 _ENDING = re.compile(r"\s?[^\s\d]*")
+# What people do not mean as a calculator would: a date or a span, 90% of 200 + 50, and $50 - 20%.
+_DAYS = re.compile(r"\A\d+[-\u2013]\d+\Z|\d{4}-\d\d-\d\d|\d/\d\d?/\d{4}")
+_SHARE_OF = re.compile(r"(?:%|/\d+|\d\}) [^\W\d]+\Z")
+_ADDED_RATE = re.compile(r"[-+\u2212\u2013] ?[\d.]+ ?\\?% ?(?:[-+)]|\Z)")
+_NO_RATE = re.compile(r"\d(?![\d.]* ?\\?%)")
 _LONGEST = 300
 # A model's slips land near the truth, or move its decimal point by one place. Another result shows
 # that we have misread the sum: it began in words, as "half of 10 + 2", or its unit changed.
@@ -46,7 +51,11 @@ def slips(text: str, start: int) -> Iterator[Slip]:
         rest = text[at + len(written) : at + len(written) + _LONGEST]
         # More may belong to that side than we can read, as in "= 2x" or "= 3 feet + 4 inches".
         goes_on = re.match(r"[^\W_]|\\(?![)\]])| ?[^\W\d_]* ?[-+*/\u00d7÷] ?[\w$(\\]", rest)
-        if not goes_on and (true := _corrected(written, value, sign[0] == "=")):
+        if goes_on or _DAYS.search(written):
+            continue
+        if true := _corrected(
+            written, value, sign[0] == "=", bool(_UNIT.match(text, at + len(written)))
+        ):
             ending = _ENDING.match(rest)
             yield Slip(at, written, true, ending[0] if ending else "")
 
@@ -81,11 +90,14 @@ def _value_before(text: str, end: int, is_result: bool) -> Fraction | None:
     sum_ = re.split(r"[.,] ", run[0])[-1].strip()
     if run.start() and sum_ == run[0].strip() and not re.match(r" [^-\u2212\u2013]", run[0]):
         return None  # It goes on from a word or a variable.
-    is_range = re.fullmatch(r"\d+[-\u2013]\d+", sum_)
-    return None if is_range or _NUMBER.fullmatch(sum_) else evaluate(sum_)
+    is_share = sum_ == run[0].strip() and _SHARE_OF.search(side, 0, run.start())
+    is_markup = _ADDED_RATE.search(sum_) and _NO_RATE.search(sum_)
+    if is_share or is_markup or _DAYS.search(sum_) or _NUMBER.fullmatch(sum_):
+        return None
+    return evaluate(sum_)
 
 
-def _corrected(written: str, value: Fraction, claims_equality: bool) -> str | None:
+def _corrected(written: str, value: Fraction, claims_equality: bool, has_unit: bool) -> str | None:
     number = _NUMBER.fullmatch(written)
     claimed = evaluate(written.rstrip("\\%") if number else written)
     if not claimed or not value:
@@ -95,7 +107,7 @@ def _corrected(written: str, value: Fraction, claims_equality: bool) -> str | No
     true = min(readings, key=lambda reading: abs(reading - claimed))
     miss = abs(true - claimed)
     is_shifted = any(abs(claimed * by - true) <= abs(true) / 50 for by in (10, Fraction(1, 10)))
-    if miss > _NEAR * abs(true) and not is_shifted:
+    if miss > _NEAR * abs(true) and (has_unit or not is_shifted):
         return None
     if not number:
         first = _NUMBER.match(written)
@@ -105,6 +117,8 @@ def _corrected(written: str, value: Fraction, claims_equality: bool) -> str | No
     places = len(number[5] or "")
     if miss <= Fraction(1, 2 * 10 ** max(places, 2 * claims_equality)):
         return None
+    if miss < 1 and written.replace(",", "").isdecimal():
+        return None  # It may count whole things: 3 with a remainder, or 4 buses for 3.25.
     digits = _digits(true, max(2, places), "," in written)
     return f"{number[1]}{number[2]}{number[3]}{digits}{number[6] or ''}"
 

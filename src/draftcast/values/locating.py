@@ -2,28 +2,16 @@
 
 import re
 from bisect import bisect_left
-from collections import defaultdict
-from collections.abc import Iterable
 from contextlib import suppress
 from datetime import date, time
 from decimal import Decimal
 from functools import cached_property
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
-from draftcast.values.mentions import (
-    ENGLISH,
-    OTHER_LANGUAGES,
-    Day,
-    Extent,
-    named_dates,
-    numeric_dates,
-    times,
-)
+from draftcast.values.mentions import Extent, indexed, times
 from draftcast.values.numbers import in_words, written_numbers
 from draftcast.values.source import Source
-
-K = TypeVar("K")
 
 _COMPARED = 32  # Places where one value stands.
 _MOST_IN_WORDS = 100
@@ -99,46 +87,21 @@ class Locator:
                 return self._times.get((moment.hour, moment.minute), [])
         return []
 
-    def spellings_of(self, days: Iterable[date]) -> set[str]:
-        """Each way in which the text gives one of these days with its year."""
-        keys = [(year, day.month, day.day) for day in days for year in (day.year, day.year % 100)]
-        return {self._text[a:b] for key in keys for a, b in self._plain_dates.get(key, ())}
-
     def _dates(self, day: date) -> list[Extent]:
-        for year in (day.year, day.year % 100, None):
-            key = year, day.month, day.day
-            if found := self._plain_dates.get(key) or self._foreign_dates.get(key):
-                return found
-        return []
+        return self._source.date_spans(day) or self._source.date_spans(day, has_year=False)
 
     @cached_property
     def _numbers(self) -> dict[Decimal, list[Extent]]:
         written = written_numbers(self._text)
-        return _index((n, (start, end)) for start, end, meanings in written for n in meanings)
+        return indexed((n, (start, end)) for start, end, meanings in written for n in meanings)
 
     @cached_property
     def _times(self) -> dict[tuple[int, int], list[Extent]]:
-        return _index(times(self._text))
-
-    @cached_property
-    def _plain_dates(self) -> dict[Day, list[Extent]]:
-        return _index([*numeric_dates(self._text), *named_dates(self._text, ENGLISH)])
-
-    @cached_property
-    def _foreign_dates(self) -> dict[Day, list[Extent]]:
-        """Apart, as their months' names are slow to load."""
-        return _index(named_dates(self._text, OTHER_LANGUAGES))
+        return indexed(times(self._text))
 
 
 def words_of_name(name: str) -> list[str]:
     return [word.casefold() for word in _WORD.findall(name)]
-
-
-def _index(found: Iterable[tuple[K, Extent]]) -> dict[K, list[Extent]]:
-    index = defaultdict(list)
-    for key, place in found:
-        index[key].append(place)
-    return {key: sorted(places) for key, places in index.items()}
 
 
 def _around(places: list[Extent], offset: int) -> list[Extent]:

@@ -2,13 +2,15 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import date
 from functools import cache
+from typing import TypeVar
 
 from draftcast.values.words import letters
 
+K = TypeVar("K")
 Extent = tuple[int, int]
 Day = tuple[int | None, int, int]  # The year as it is written, if it is; the month; the day.
 
@@ -30,6 +32,13 @@ _CLOCK = re.compile(
     r"(?<![\d:.])(\d\d?)(?:[:.h](\d\d)(?::\d\d)?|(?=\s?[ap]\.?m\b))(?!\d)(?:\s?([ap])\.?m\b)?",
     re.IGNORECASE,
 )
+
+
+def indexed(found: Iterable[tuple[K, Extent]]) -> dict[K, list[Extent]]:
+    index = defaultdict(list)
+    for key, place in found:
+        index[key].append(place)
+    return {key: sorted(places) for key, places in index.items()}
 
 
 def numeric_dates(text: str) -> Iterator[tuple[Day, Extent]]:

@@ -22,7 +22,8 @@ _QUANTITY = re.compile(
     rf"(?P<before>\D{{0,12}}?)(?P<numeral>{_GROUPED_BY_BLANKS}|{_DIGITS}|\.\d+)"
     r"(?:[eE](?P<exponent>[+-]?\d{1,2})|/(?P<divisor>[1-9]\d{0,8}))?(?P<after>\D*)"
 )
-_MINUS = re.compile(r"(?<!\w)[-\u2212\u2013]")
+_VULGAR = re.compile(r"\s?([¼-¾⅐-⅞])")
+_MINUS = re.compile(r"(?<!\w)(?:[-\u2212\u2013]|(?i:minus|negative)\b)")
 _NEGATION = re.compile(r"(?:(?<!\w)[-\u2212\u2013]|\()[^\w\s(]?\Z")
 _UNIT = re.compile(r"\s?(%|[^\W\d]+)")
 _LONGEST = 100
@@ -59,12 +60,15 @@ def quantities(text: str) -> list[Decimal]:
     ]
     if divisor := int(found["divisor"] or 0):
         values = [value / divisor for value in values if (value / divisor) * divisor == value]
+    if sign := _VULGAR.match(after):
+        share = Decimal(str(unicodedata.numeric(sign[1])))
+        values, after = [v + share for v in values if share == round(share, 3)], after[sign.end() :]
     # A field may be in millions already. Brackets, or the dash of EUR-5, may not be a minus.
     if (word := re.match(r"\s*([^\W\d]+)", after)) and (scale := _scale(word[1])):
         values = [*(value * scale for value in values), *values]
     if _MINUS.search(before):
         return [value.copy_negate() for value in values]
-    if ("(" in before and ")" in after) or before.endswith("-"):
+    if ("(" in before and ")" in after) or before.endswith("-") or after == "-":
         return [*(value.copy_negate() for value in values), *values]
     return values
 
@@ -124,7 +128,8 @@ def spellings(number: Decimal) -> list[str]:
 def _scales() -> dict[str, int]:
     from babel import Locale
 
-    scales = {"k": 10**3, "m": 10**6, "bn": 10**9}
+    scales = {"k": 10**3, "m": 10**6, "b": 10**9, "bn": 10**9}
+    scales |= {"dozen": 12, "hundred": 100, "lakh": 10**5, "crore": 10**7}
     for language in _LANGUAGES:
         for forms in Locale(language).compact_decimal_formats.values():
             for size, form in (pair for plural in forms.values() for pair in plural.items()):

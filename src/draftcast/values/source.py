@@ -3,7 +3,7 @@
 import re
 from array import array
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import date
 from decimal import Decimal
@@ -13,7 +13,15 @@ from typing import Any
 from rapidfuzz import fuzz
 from rapidfuzz.distance import Levenshtein
 
-from draftcast.values.dates import is_mentioned
+from draftcast.values.mentions import (
+    ENGLISH,
+    OTHER_LANGUAGES,
+    Day,
+    Extent,
+    indexed,
+    named_dates,
+    numeric_dates,
+)
 from draftcast.values.numbers import NUMERAL, amounts, numbers_in, quantities
 from draftcast.values.words import letters
 
@@ -23,6 +31,7 @@ _LONGEST_ALIGNED = 1000
 _DIGITS = re.compile(r"\d+")
 _ONE_GROUP = re.compile(r"(?<![\d.,])([1-9]\d{0,2}),(\d{3})(?![.,]?\d)")
 _UNESCAPED = str.maketrans({"\b": r"\b", "\f": r"\f", "\n": r"\n", "\r": r"\r", "\t": r"\t"})
+_LIKE_LINE_BREAKS = {rf"\n{rest}" for rest in ("abla", "e", "eg", "eq", "ot", "otin", "u")}
 _letters_of = lru_cache(4096)(letters)
 
 
@@ -50,9 +59,30 @@ class Source:
         if re.fullmatch(r"-?\d+(\.\d+)?", value) and Decimal(value).copy_abs() in self.numbers:
             return True
         with suppress(ValueError):
-            if is_mentioned(date.fromisoformat(value[:10]), self.text):
+            if self.date_spans(date.fromisoformat(value[:10])):
                 return True
         return any(self._spans(letters(value)))
+
+    def date_spans(self, day: date, *, has_year: bool = True) -> list[Extent]:
+        for year in (day.year, day.year % 100) if has_year else [None]:
+            key = year, day.month, day.day
+            if found := self._plain_dates.get(key) or self._foreign_dates.get(key):
+                return found
+        return []
+
+    def spellings_of(self, days: Iterable[date]) -> set[str]:
+        """Each way in which the text gives one of these days with its year."""
+        keys = [(year, day.month, day.day) for day in days for year in (day.year, day.year % 100)]
+        return {self.text[a:b] for key in keys for a, b in self._plain_dates.get(key, ())}
+
+    @cached_property
+    def _plain_dates(self) -> dict[Day, list[Extent]]:
+        return indexed([*numeric_dates(self.text), *named_dates(self.text, ENGLISH)])
+
+    @cached_property
+    def _foreign_dates(self) -> dict[Day, list[Extent]]:
+        """Apart, as their months' names are slow to load."""
+        return indexed(named_dates(self.text, OTHER_LANGUAGES))
 
     def holds_quantity(self, text: str) -> bool:
         return any(quantity.copy_abs() in self.numbers for quantity in quantities(text))
@@ -91,12 +121,14 @@ class Source:
         literal = value.translate(_UNESCAPED)
         if literal == value or value in self.text:
             return value
-        # No one means a backspace or a form feed. The others need the source's word for it.
-        if re.search(r"[\b\f][A-Za-z]", value) or literal in self.text:
+        if literal in self.text:
             return literal
         commands = set(re.findall(r"\\[nrt][A-Za-z]+", self.text))
+        # No one means a backspace or a form feed. The others need the source's word for it.
+        if re.search(r"[\b\f][A-Za-z]", value):
+            commands |= {*re.findall(r"\\[bfrt][A-Za-z]+", literal), *_LIKE_LINE_BREAKS}
         return re.sub(
-            r"[\n\r\t][A-Za-z]+",
+            r"[\b\f\n\r\t][A-Za-z]+",
             lambda m: own if (own := m[0].translate(_UNESCAPED)) in commands else m[0],
             value,
         )

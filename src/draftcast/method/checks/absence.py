@@ -18,10 +18,14 @@ async def placeholder(case: Case) -> Verdict | None:
     if text is None or not (means_nothing(text) or (not text.strip() and place.is_nullable)):
         return None
     mention = f'"{text}"' if text in ("", "null") else text  # A request to use null means JSON's.
-    if mention in case.source.text or mention in place.description:
+    # Where null is allowed, it says the same as a "none" in another case would.
+    flags = 0 if case.may_be_absent else re.IGNORECASE
+    pattern = re.compile(rf"(?<![\w-]){re.escape(mention)}(?![\w-])", flags)
+    if pattern.search(case.source.text) or pattern.search(place.description):
         return None
-    if not case.may_be_absent and text != "null" and not await case.is_extraction():
-        return None  # "None" can be a true answer.
+    may_be_meant = text.casefold() == "na" or not (case.may_be_absent or text == "null")
+    if may_be_meant and not await case.is_extraction():
+        return None  # "None" can be a true answer, and Na is sodium.
     return await said_to_be_absent(case, case.field.text)
 
 
@@ -49,7 +53,7 @@ async def invented(case: Case) -> Verdict | None:
     field, questions = case.field, case.questions
     if field.value in (None, [], {}, "") or _is_in_input(case):
         return None
-    if case.text and case.is_shown_as_copy is False:
+    if case.text and case.task.pool.is_supplied(field.path):
         return None  # The examples have values there that their texts lack.
     if case.may_be_absent and await _is_no_copy(case):
         return Absent(f"{field.text} is not in the text, from which it is to be copied")

@@ -30,6 +30,10 @@ class Case:
         return self.task.source
 
     @property
+    def with_draft(self) -> Source:
+        return Source(f"{self.source.text}\n{self.draft.text or ''}")
+
+    @property
     def may_be_absent(self) -> bool:
         return self.place.is_nullable or self.place.is_optional
 

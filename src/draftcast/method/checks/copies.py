@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from contextlib import suppress
 from datetime import datetime
 from decimal import Decimal
@@ -11,12 +12,14 @@ from draftcast.constraints.shapes import Number, Object, String, encode
 from draftcast.method.checks.case import Case
 from draftcast.method.checks.verdicts import Refuse, Replace, Retry, Verdict
 from draftcast.values.dates import latest_dates
-from draftcast.values.locating import Locator
 from draftcast.values.mentions import whole_date
 from draftcast.values.numbers import SIGNED, amounts, quantities, spellings
 from draftcast.values.source import Source
 
 _OFFERED = 8
+_LONGEST_CODE = 3
+_CELLS = re.compile(r"[|\t]|\S[,;]\S")
+_UNITS = [Decimal(10) ** power for power in (2, 3, 6, 9)]  # Cents, grams, and 1.5 million.
 _LETTERS_TO_A_SLIP = 8  # Less strict than usual, as the draft and the input must both agree.
 
 
@@ -30,7 +33,7 @@ async def misspelt(case: Case) -> Verdict | None:
     spelling = None if " ".join(text.split()) in source.joined else source.spelling(text)
     if spelling and "\n" in spelling and "\n" not in text:
         spelling = " ".join(spelling.split())
-    if spelling is None or spelling == text:
+    if spelling is None or spelling == text or _is_other_text(text, spelling):
         return None
     is_spacing = "".join(text.split()) == "".join(spelling.split())
     # The request may be to correct just these slips.
@@ -46,30 +49,40 @@ async def reformatted(case: Case) -> Verdict | None:
         return None
     if text in source.joined or case.place.shapes_of(Number):  # That is no field for text.
         return None
-    written = await asyncio.to_thread(Locator(source.text).spellings_of, days)
+    written = await asyncio.to_thread(source.spellings_of, days)
     if len(written) != 1 or not await case.is_to_be_copied(surely=True, from_input=True):
         return None
     return _as_in_input(case, written.pop())
 
 
 async def ambiguous(case: Case) -> Verdict | None:
-    """`25.000` is valid JSON, and may yet be twenty-five thousand."""
-    numeral = case.number and case.source.ambiguous_numeral(case.number)
-    if not numeral:
+    """`25.000` is valid JSON, and may yet be twenty-five thousand.
+
+    A bare 25 may be that numeral, cut short by a server's mask, or have nothing to do with it.
+    """
+    is_copy = re.search(r"\.\d{3}\Z", case.field.text)
+    if not case.number or not (numeral := case.source.ambiguous_numeral(case.number)):
         return None
+    if not is_copy and not case.with_draft.ambiguous_numeral(case.number):
+        return None  # The draft has worked it out.
     sign = "-" * case.field.text.startswith("-")
     options = [sign + spellings(amount)[-1] for amount in amounts(numeral)]
-    verdict = await settled(case, numeral, options)
-    return verdict if isinstance(verdict, Replace) and verdict.text == options[0] else None
+    if is_copy:
+        verdict = await settled(case, numeral, options)
+        return verdict if isinstance(verdict, Replace) and verdict.text == options[0] else None
+    question = f"Which number is right for {case.name}?"
+    chosen = await case.questions.which(question, {x: x for x in options}, case.draft)
+    detail = f"{numeral} was read as {chosen}"
+    return Replace(options[0], "respelled", detail) if chosen == options[0] else None
 
 
 async def settled(case: Case, written: str, options: list[str]) -> Verdict:
     """Unless the numbers around it tell, the model chooses among a spelling's readings."""
     plain = {_in_words(option): option for option in options}
     question = f"What does {written} mean here, as {case.name}?"
-    around, numeral = Source(f"{case.source.text}\n{case.draft.text or ''}"), written.strip('"-$')
+    numeral = written.strip('"-$')
     grouped = [o for o in options if o.strip('"-') == numeral.replace(",", "")]
-    chosen = grouped[0] if grouped and around.groups_with_commas(numeral) else None
+    chosen = grouped[0] if grouped and case.with_draft.groups_with_commas(numeral) else None
     if chosen := chosen or await case.questions.which(question, plain, case.draft):
         return Replace(chosen, "respelled", f"{written} was read as {chosen}")
     return Refuse(written, f"which may be {' or '.join(plain)}")
@@ -113,19 +126,24 @@ async def misplaced(case: Case) -> Verdict | None:
     return Retry("this value belongs under another key") if is_right is False else None
 
 
+def _is_other_text(text: str, spelling: str) -> bool:
+    """The same letters make a code and a word, as OR and or do, or two cells of a table."""
+    is_code = text.isupper() and len(text) <= _LONGEST_CODE and spelling.islower()
+    return is_code or bool(_CELLS.search(spelling) and not re.search(r"[,;|\t]", text))
+
+
 def _as_in_input(case: Case, spelling: str) -> Replace:
     detail = f"{case.field.text} was spelt as the input has it"
     return Replace(encode(spelling), "respelled", detail)
 
 
 def _holds(draft: Source, number: Decimal) -> bool:
-    """Rounded, or as the fraction that a percentage is, it is still the draft's number."""
+    """Rounded, in a smaller unit, or as a percentage's fraction, it is still the draft's number."""
     half = Decimal(5).scaleb(min(0, int(number.normalize().as_tuple().exponent)) - 1)
-    has_percent = "%" in draft.text
-    return any(
-        abs(drafted - number) <= half or (has_percent and drafted == number * 100)
-        for drafted in draft.numbers_as_meant
+    converted = {number / unit for unit in _UNITS} | (
+        {number * 100} if "%" in draft.text else set()
     )
+    return any(abs(x - number) <= half or x in converted for x in draft.numbers_as_meant)
 
 
 def _in_words(spelling: str) -> str:
