@@ -157,6 +157,7 @@ def test_a_folder_is_converted_once_until_it_changes(tmp_path, cache):
     save(tmp_path / "model")
     first = resolve(f"{tmp_path}/model")
     written = first.stat().st_mtime_ns
+    (tmp_path / "model" / "train.log").write_text("done")
     assert resolve(f"{tmp_path}/model").stat().st_mtime_ns == written
     assert resolve(str(first)) == first
     save(tmp_path / "model", "qwen3")

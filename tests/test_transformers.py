@@ -80,6 +80,14 @@ def test_a_loaded_model_gives_in_a_batch_what_it_gives_alone(name, tokenizer):
     assert all(result.usage.cached_tokens > 30 for result in alone)
 
 
+def test_a_model_with_a_cache_of_its_own_reads_on_in_one_pass(tokenizer):
+    model, passes = build("bloom"), []
+    runtime = TransformersRuntime(model, tokenizer, context=512)
+    model.register_forward_hook(lambda *_: passes.append(1))
+    runtime.forward([Feed(0, 0, [20] * 5, 0), Feed(0, 5, [21] * 50, 1)])
+    assert len(passes) == 2
+
+
 def test_the_vocabulary_spells_any_text(tokenizer):
     vocabulary = TransformersRuntime(build("llama"), tokenizer).vocabulary
     text = "<|im_start|> café 天气 🍮\n"

@@ -43,7 +43,8 @@ def _from_folder(folder: Path, quantisation: str | None) -> Path:
     files = sorted(file for file in folder.iterdir() if file.is_file())
     if parts := choose_gguf([file.name for file in files], quantisation, str(folder)):
         return folder / parts[0]
-    stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+    read = [file for file in files if any(map(file.match, ["*.safetensors*", *_SETTINGS]))]
+    stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in read]
     target = _converted(folder.resolve().name, quantisation, f"{folder.resolve()}{stamps}")
     if not target.exists():
         _check_quantisation(quantisation)

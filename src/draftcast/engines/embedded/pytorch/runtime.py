@@ -36,11 +36,12 @@ class TransformersRuntime:
         self.sequences = SEQUENCES
         self.batching = CPU if model.device.type == "cpu" else GPU
         self._cache: PooledCache | SeparateCaches
-        if PooledCache.suits(model) and _pools_rightly(model, expected):
+        if PooledCache.suits(model) and _reads_rightly(PooledCache(model, 64), model, expected):
             self._cache = PooledCache(model, self.context)
         else:
-            self._cache = SeparateCaches(model)
-            # After its first chunk, a prompt is read singly.
+            # Given a cache, some recurrent layers take all their input for a single token.
+            reads_on = _reads_rightly(SeparateCaches(model, reads_on=True), model, expected)
+            self._cache = SeparateCaches(model, reads_on=reads_on)
             self.batching = replace(self.batching, tokens=self.context)
         self.can_trim = self._cache.can_trim
 
@@ -57,12 +58,16 @@ class TransformersRuntime:
         del self._cache
 
 
-def _pools_rightly(model: Model, expected: torch.Tensor) -> bool:
-    """A configuration does not tell all, so read the probe again with another sequence between."""
-    pool = PooledCache(model, 64)
+def _reads_rightly(
+    cache: PooledCache | SeparateCaches, model: Model, expected: torch.Tensor
+) -> bool:
+    """A configuration does not tell all, so read the probe again with another sequence between.
+
+    Its second part is so short that a lost state shows in its last token.
+    """
     try:
-        pool.forward([Feed(0, 0, _PROBE[:3], 0), Feed(1, 0, _PROBE * 3, 1)])
-        _, found = pool.forward([Feed(1, 18, _PROBE[:1], 1), Feed(0, 3, _PROBE[3:], 1)])
+        cache.forward([Feed(0, 0, _PROBE[:4], 0), Feed(1, 0, _PROBE * 3, 1)])
+        _, found = cache.forward([Feed(1, 18, _PROBE[:1], 1), Feed(0, 4, _PROBE[4:], 1)])
     except Exception:  # Each architecture fails in its own way on a cache that it cannot use.
         return False
     rounding = 1e-3 if model.dtype == torch.float32 else 0.05

@@ -11,15 +11,16 @@ from draftcast.engines.embedded.runtime import Feed, Logits
 class SeparateCaches:
     can_trim = False  # A recurrent state cannot go back.
 
-    def __init__(self, model: Model) -> None:
-        self._model = model
+    def __init__(self, model: Model, *, reads_on: bool) -> None:
+        """Without `reads_on`, only a sequence's first tokens are fed together."""
+        self._model, self._reads_on = model, reads_on
         self._caches: dict[int, Any] = {}
 
     def forward(self, feeds: Sequence[Feed]) -> list[Logits]:
         rows = []
         for feed in feeds:
-            # Given a cache, some recurrent layers take all their input for a single token.
-            chunks = [[token] for token in feed.tokens] if feed.position else [feed.tokens]
+            is_whole = self._reads_on or not feed.position
+            chunks = [feed.tokens] if is_whole else [[token] for token in feed.tokens]
             for chunk in chunks:
                 logits, self._caches[feed.sequence] = self._model.run(
                     chunk, self._caches.get(feed.sequence), [len(chunk) - 1]
