@@ -7,7 +7,7 @@ import pytest
 
 from draftcast import Choice, Grammar, OutputError, Regex
 from tests.conftest import kinds, record
-from tests.toy import END, generate, says, turns, weights
+from tests.toy import END, PURPOSE, generate, says, turns, weights
 
 INTEGER, NUMBER, TEXT = record(n="integer"), record(n="number"), record(s="string")
 
@@ -124,6 +124,39 @@ def test_a_label_has_other_spellings(written):
 def test_a_string_takes_the_case_and_marks_of_its_pattern(pattern, written, value):
     schema = record(s={"type": "string", "pattern": pattern})
     assert generate(says(f'{{"s": "{written}"}}'), schema, repairs=0).value == {"s": value}
+
+
+@pytest.mark.parametrize(
+    ("rule", "written"),
+    [
+        ({"maxLength": 12}, "New York City"),
+        ({"maxLength": 12, "pattern": "^[A-Za-z ]+$"}, "New York City"),
+        ({"pattern": r"^\d+$"}, "10-15"),
+        ({"pattern": "^[A-Za-z ]+$"}, "Mary-Jane O'Neil"),
+        ({"pattern": "^[A-Za-z]+$"}, "C++"),
+        ({"format": "email"}, "Jo Doe jo@x.com"),
+    ],
+)
+def test_words_are_not_squeezed_into_a_string(rule, written):
+    model, schema = says(f'{{"s": "{written}"}}'), record(s={"type": "string"} | rule)
+    with pytest.raises(OutputError, match="At /s the model meant"):
+        generate(model, schema, prompt=written)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "written"),
+    [(r"\d+", "3 million"), ("[A-Za-z ]+", "Anne-Marie Smith"), ("[A-Za-z]+", "O'Brien")],
+)
+def test_the_rest_of_a_value_is_not_taken_for_chat(pattern, written):
+    with pytest.raises(OutputError, match=f"meant {written},"):
+        generate(says(written), Regex(pattern), prompt=f"It is {written}.")
+
+
+@pytest.mark.parametrize("written", ["B-", "A.B"])
+def test_a_label_with_more_to_it_is_no_spelling_of_that_label(written):
+    model, schema = says(f'{{"s": "{written}"}}'), record(s={"enum": ["A+", "A", "B+", "B"]})
+    with pytest.raises(OutputError, match="At /s the model meant"):
+        generate(model, schema, prompt=written, answers={PURPOSE: "extract", "same": "no"})
 
 
 @pytest.mark.parametrize(

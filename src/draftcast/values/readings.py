@@ -13,6 +13,8 @@ from draftcast.values import dates, numbers
 from draftcast.values.words import letters, means_nothing
 
 _BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}
+_CODE = re.compile(r"(?=.*\d)(?!.*[a-z]{3}).*")
+_SHORTEST_CODE = 5  # 10-15 is a range.
 _TEMPORAL = {"date": dates.dates, "date-time": dates.date_times, "time": dates.times}
 
 # One meaning, as the JSON texts that spell it, the closest first.
@@ -56,18 +58,24 @@ def readings(wanted: Wanted, place: Place) -> list[Reading]:
         if shape.meaning in _TEMPORAL:
             found += [[encode(iso)] for iso in _TEMPORAL[shape.meaning](text)]
         else:
-            found.append(list(map(encode, text_spellings(wanted.text))))
+            found.append(list(map(encode, _spellings(wanted.text, shape))))
     return [list(each) for each in dict.fromkeys(map(tuple, found))] or _leading_label(text, place)
 
 
-def text_spellings(text: str) -> list[str]:
-    """The same letters and digits, for a pattern that wants another case or fewer marks."""
+def _spellings(text: str, shape: String) -> list[str]:
+    """The same letters and digits, for a pattern that wants another case or fewer marks.
+
+    Only a code means the same without its marks, and words are never run together to save room.
+    """
     quantities = numbers.quantities(text)
-    forms = [text, text.strip(), "".join(text.split())]
+    is_code = bool(_CODE.fullmatch(text)) and len(letters(text)) >= _SHORTEST_CODE
+    forms = [text, text.strip()]
+    if is_code or (shape.patterns and len(text) <= (shape.longest or len(text))):
+        forms.append("".join(text.split()))
     if quantities and numbers.NUMERAL.fullmatch(text.strip(" .$")):
         # A pattern is as good as a type at telling 1,080 from 1.08. Without marks, 2.5 is 25.
         forms += [spelling for quantity in quantities for spelling in numbers.spellings(quantity)]
-    elif not quantities:
+    elif is_code and not quantities:
         forms.append("".join(filter(str.isalnum, text)))
     cased = (case(form) for form in forms for case in (str, str.upper, str.lower, str.title))
     return list(dict.fromkeys(cased))
@@ -86,12 +94,12 @@ def _labels(text: str, place: Place) -> Reading:
 
 
 def _word_key(text: str) -> str:
-    return "" if re.search(r"[+#<>=]|\d\W\d|^-", text) else letters(text)
+    return "" if re.search(r"[+#<>=]|\d\W\d|^-|-$", text) else letters(text)
 
 
 def _leading_label(text: str, place: Place) -> list[Reading]:
     """A label that chat follows, as in `Yes, it is`."""
-    head = re.match(r"(.+?)(?:[,.;:!](?!\d)| [-(])", text)
+    head = re.match(r"(.+?)(?:[,.;:!](?!\w)| [-(])", text)
     labels = _labels(head[1], place) if head else []
     return [labels] if labels else []
 

@@ -1,6 +1,7 @@
 """Values that the constraint has put in place of the model's own."""
 
 import asyncio
+import re
 from decimal import Decimal
 
 from draftcast.constraints.shapes import Number, String, encode
@@ -104,7 +105,8 @@ def _spelt(case: Case, meaning: Reading) -> str:
 def _respelling(case: Case, wanted: str) -> str | None:
     """The same letters under the mask's own punctuation, or for a quote, the input's."""
     value = case.field.value
-    if isinstance(value, str) and not quantities(wanted) and letters(wanted) == letters(value):
+    has_signs = quantities(wanted) or re.search(r"\w[+#]", wanted)  # C++ is not C.
+    if isinstance(value, str) and not has_signs and letters(wanted) == letters(value):
         return case.field.text
     is_quote = any(shape.is_quote for shape in case.place.shapes_of(String))
     return encode(quote) if is_quote and (quote := case.source.spelling(wanted)) else None
