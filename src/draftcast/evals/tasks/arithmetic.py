@@ -10,6 +10,7 @@ from typing import Any
 from math_verify import parse, verify
 
 from draftcast.evals.problem import Problem, Verdict
+from draftcast.evals.tasks.expressions import stated
 
 _NUMBER = re.compile(r"(?:(?<!\S)-\$?)?\d+(?:,\d{3})*(?:[./]\d+)?")
 
@@ -60,11 +61,8 @@ def _problem(
         answer = value["answer"]
         if not isinstance(answer, str):
             return Verdict(Decimal(repr(answer)) == Decimal(gold["answer"]))
-        # The field may hold bare LaTeX, or a phrase such as "$18 a day".
-        is_phrase = re.search(r"(?<![\\{A-Za-z])[A-Za-z]{3,} |^\$|\\boxed| [a-z]{3,}\.?$", answer)
-        return Verdict(
-            answer == gold["answer"] or is_right(answer if is_phrase else f"\\boxed{{{answer}}}")
-        )
+        boxed = answer if "\\boxed" in answer else f"\\boxed{{{stated(answer, question)}}}"
+        return Verdict(answer == gold["answer"] or is_right(boxed))
 
     return Problem(
         question,

@@ -41,11 +41,11 @@ def problem(row: dict[str, Any]) -> Problem:
 
 def returns_the_same(path: Path, query: str, gold: str) -> bool:
     """In any order of columns, and of rows too unless the reference sorts them."""
-    found, wanted = _run(path, query), _run(path, gold)
-    if not found or not wanted or len(found[0]) != len(wanted[0]):
-        return found == wanted == []
+    (width, found), (gold_width, wanted) = _run(path, query), _run(path, gold)
+    if not width or width != gold_width:
+        return False
     arranged = list if re.search(r"(?i)\border\s+by\b[^)]*(\([^)]*\)[^)]*)*$", gold) else Counter
-    columns = range(len(found[0]))
+    columns = range(width)
     orders = permutations(columns) if len(columns) <= _MOST_PERMUTED else [tuple(columns)]
     return any(
         arranged(tuple(row[at] for at in order) for row in found) == arranged(wanted)
@@ -66,15 +66,17 @@ def _described(path: Path) -> tuple[str, Grammar]:
         raise InputError(f"{path} cannot be read: {error}.") from error
 
 
-def _run(path: Path, query: str) -> Rows | None:
+def _run(path: Path, query: str) -> tuple[int, Rows]:
+    """The number of columns, which is 0 if the query fails, and the rows."""
     rounds = count()
     with closing(_open(path)) as database:
         database.text_factory = bytes  # Some of the set's text is not UTF-8.
         database.set_progress_handler(lambda: next(rounds) > _MOST_ROUNDS, _STEPS)
         try:
-            return database.execute(query).fetchall()
+            cursor = database.execute(query)
+            return len(cursor.description or ()), cursor.fetchall()
         except sqlite3.Error:
-            return None
+            return 0, []
 
 
 def _tidy(query: str) -> str:
