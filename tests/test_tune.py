@@ -5,12 +5,14 @@ import math
 import random
 import re
 import tomllib
+from datetime import datetime
 from decimal import Decimal
+from typing import Literal
 
 import pytest
 from pydantic import BaseModel
 
-from draftcast import Choice, InputError, Prompts
+from draftcast import Choice, InputError, Prompts, compile_constraint
 from draftcast.engines.embedded.engine import EmbeddedEngine
 from draftcast.evals.tasks import load_problems
 from draftcast.options import chosen, read_options
@@ -227,3 +229,60 @@ def test_a_lists_items_and_decimals_are_judged_by_what_they_mean(tmp_path):
     assert problem.judge(label | same).right
     other = {"name": "1.00", "price": "12.51", "others": [{"name": "Bo"}, None]}
     assert problem.judge(other).fields == dict.fromkeys(["/name", "/price", "/others"], False)
+
+
+class Size(BaseModel):
+    width: int = 1
+    height: int = 1
+
+
+class Box(BaseModel):
+    kind: Literal["box"] = "box"
+
+
+class Bag(BaseModel):
+    kind: Literal["bag"] = "bag"
+
+
+class Parcel(BaseModel):
+    count: int | None = 1
+    tags: set[str] | None = None
+    stops: list[str] = []
+    sent: datetime | None = None
+    price: Decimal | None = None
+    size: Size = Size(height=5)
+    parts: list[Size] = []
+    wrap: Box | Bag | None = None
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "equal"),
+    [
+        ({"count": 1, "stops": []}, {}, True),
+        ({"count": 2}, {}, False),
+        ({"count": None}, {"count": 1}, False),
+        ({"parts": [{"width": 1}]}, {"parts": [{"height": 1}]}, True),
+        ({"size": {"height": 5}}, {}, True),
+        ({"size": {"width": 1}}, {}, False),
+        ({"wrap": {"kind": "box"}}, {"wrap": {"kind": "bag"}}, False),
+        ({"tags": ["a", "b"]}, {"tags": ["b", "a"]}, True),
+        ({"tags": ["a", "b"]}, {"tags": ["a"]}, False),
+        ({"stops": ["a", "b"]}, {"stops": ["b", "a"]}, False),
+        ({"sent": "2026-01-01T10:00:00Z"}, {"sent": "2026-01-01T10:00:00+00:00"}, True),
+        ({"sent": "2026-01-01T10:00:00Z"}, {"sent": "2026-01-01T10:00:00+01:00"}, False),
+        ({"sent": "2026-01-01T10:00:00Z"}, {"sent": "2026-01-01T10:00:00"}, False),
+        ({"price": 12.1}, {"price": "12.10"}, True),
+        ({"price": 12.1}, {"price": "12.11"}, False),
+    ],
+)
+def test_values_are_equal_if_their_place_says_so(tmp_path, first, second, equal):
+    rows = (json.dumps({"prompt": "?", "expected": value}) for value in (first, second))
+    (path := tmp_path / "rows.jsonl").write_text("\n".join(rows))
+    one, other = load_problems("own", path, compile_constraint(Parcel))
+    assert (one.judge(second).right, other.judge(first).right) == (equal, equal)
+
+
+def test_a_default_in_a_recursive_schema_has_an_end(tmp_path):
+    schema = {"type": "object", "properties": {"next": {"$ref": "#", "default": {}}}}
+    (path := tmp_path / "rows.jsonl").write_text('{"prompt": "?", "expected": {}}')
+    assert load_problems("own", path, schema)[0].judge({}).right

@@ -7,13 +7,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from draftcast.constraints import Constraint, compile_constraint, pointer
+from draftcast.constraints import compile_constraint, pointer
 from draftcast.constraints.schema.facts import identity
 from draftcast.conversation import read_conversation
 from draftcast.errors import InputError
+from draftcast.evals.meaning import meant
 from draftcast.evals.problem import Problem, Verdict, read_problems
 from draftcast.rows import Row, Source
-from draftcast.rows.labels import as_decimal
 
 OWN = "own"
 
@@ -42,7 +42,7 @@ def problem(row: Row, default: object) -> Problem:
     read_conversation(row.prompt(), None)
     constraint = compile_constraint(output_type)
     expected = row.expected(constraint)
-    judge = partial(_judge, expected, partial(_meant, constraint, ()))
+    judge = partial(_judge, expected, partial(meant, constraint))
     gold = json.dumps(expected, ensure_ascii=False) if constraint.is_json else expected
     return Problem(row.prompt(), output_type, judge, gold, id=row.id, label=gold)
 
@@ -54,23 +54,17 @@ def judged_literally(given: Problem) -> Problem:
     return replace(given, judge=partial(_judge, expected, lambda value: value))
 
 
-def _judge(expected: Any, meant: Callable[[Any], Any], value: Any) -> Verdict:
-    wanted, found = meant(expected), meant(value)
-    fields = {
-        pointer(path): identity(_at(wanted, path)) == identity(_at(found, path))
-        for path in (*_fields(expected, ()), *_fields(value, ()))
-    }
+def _judge(expected: Any, read: Callable[[Any], Any], value: Any) -> Verdict:
+    wanted, found = read(expected), read(value)
+
+    def agree(path: tuple[str, ...]) -> bool:
+        return identity(_at(wanted, path)) == identity(_at(found, path))
+
+    fields = {pointer(path): agree(path) for path in (*_fields(expected, ()), *_fields(value, ()))}
+    for side in (wanted, found):  # They may differ in a default that neither spells out.
+        unequal = (path for path in _fields(side, ()) if _at(side, path) != {} and not agree(path))
+        fields |= dict.fromkeys(map(pointer, unequal), False)
     return Verdict(all(fields.values()), fields)
-
-
-def _meant(constraint: Constraint[Any], path: tuple[str | int, ...], value: Any) -> Any:
-    """A table tells neither null from a key that is left out, nor 12.5 from 12.50."""
-    if isinstance(value, dict):
-        kept = (key for key in value if value[key] is not None)
-        return {key: _meant(constraint, (*path, key), value[key]) for key in kept}
-    if isinstance(value, list):
-        return [_meant(constraint, (*path, at), item) for at, item in enumerate(value)]
-    return as_decimal(value, constraint.place(path))
 
 
 def _fields(value: Any, path: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
