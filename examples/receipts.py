@@ -38,7 +38,9 @@ def draftcast(*arguments):
 
 def main(folder, run=draftcast):
     prompt = "Extract the shop, date and total from this receipt."
-    run("batch", str(folder), "-o", "receipts.xlsx", "--prompt", prompt, "--schema", str(SCHEMA))
+    flags = "-o", "receipts.xlsx", "--prompt", prompt, "--schema", str(SCHEMA)
+    if (code := run("batch", str(folder), *flags)) in (2, 3):
+        return code  # The job has stopped, and any workbook is an earlier one's.
     # A receipt that has failed is on the page too, with the cause.
     return run("review", "receipts.xlsx", "-o", "receipts.html")
 

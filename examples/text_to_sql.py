@@ -22,5 +22,7 @@ def main(generator, path, question, **options):
 
 
 if __name__ == "__main__":
+    if len(sys.argv) != 3:
+        sys.exit(__doc__)
     with Generator() as generator:
         main(generator, *sys.argv[1:])

@@ -1,7 +1,9 @@
 """The grammar of a database's queries."""
 
+import runpy
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -102,3 +104,10 @@ def test_what_this_connection_cannot_read_is_left_out(tmp_path):
     with closing(sqlite3.connect(tmp_path / "phone.db")) as database:
         database.row_factory = lambda _, row: {"row": row}
         assert outline(database) == "Tables:\nt(a)"
+
+
+def test_the_example_shows_its_usage_before_it_loads_a_model(monkeypatch):
+    monkeypatch.setattr("sys.argv", ["text_to_sql.py"])
+    monkeypatch.setattr("draftcast.Generator", None)
+    with pytest.raises(SystemExit, match=r"FILE\.sqlite"):
+        runpy.run_path(Path(__file__).parents[1] / "examples/text_to_sql.py", run_name="__main__")
