@@ -1,4 +1,8 @@
-"""Never asks a model the same thing twice, so that methods share drafts and attempts."""
+"""Replays each reply that a model has finished, so that methods share drafts and attempts.
+
+A stream that was closed early is not kept: asked again, a model need not begin in the same way, so
+a reader who wanted more of it could not be served.
+"""
 
 import hashlib
 import json
@@ -101,18 +105,20 @@ def _pack(event: Token | Rewind) -> Any:
     favourite = None if event.favourite is None else event.favourite.decode("latin-1")
     packed = [event.data.decode("latin-1"), event.logprob, event.log_mass, favourite]
     others = [(data.decode("latin-1"), logprob) for data, logprob in event.alternatives]
-    return [*packed, event.labels, others] if event.labels or others else packed
+    rare = [event.labels, others, event.is_set_apart]
+    return [*packed, *rare] if any(rare) else packed
 
 
 def _token(packed: Any) -> Token:
     """What a token lacks is left off its end, and a bare string is its bytes."""
     parts: list[Any] = [packed] if isinstance(packed, str) else packed
-    data, logprob, log_mass, favourite, labels, others = parts + [None] * (6 - len(parts))
+    data, logprob, log_mass, favourite, labels, others, is_apart = parts + [None] * (7 - len(parts))
     return Token(
         data.encode("latin-1"),
         logprob,
         log_mass,
         None if favourite is None else favourite.encode("latin-1"),
+        is_set_apart=bool(is_apart),
         alternatives=tuple((text.encode("latin-1"), own) for text, own in others or ()),
         labels=labels,
     )
