@@ -75,7 +75,7 @@ def tables(summary: dict[str, Any]) -> list[Table]:
                     _interval(m["agreement_auroc"]),
                 ]
                 for name, m in methods
-                if m["median_tax"] is not None
+                if m["right_drafts"] or m["confidence_auroc"] or m["agreement_auroc"]
             ],
         ),
         Table(
