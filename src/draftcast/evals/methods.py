@@ -5,12 +5,14 @@ import math
 import operator
 import re
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from contextlib import suppress
+from dataclasses import asdict, dataclass
 from typing import Any, Literal, Self
 
-from draftcast.constraints import Constraint, InvalidValueError, compile_constraint
-from draftcast.errors import InputError, OutputError, PromptTooLongError
+from draftcast.constraints import InvalidValueError, compile_constraint
+from draftcast.errors import ConstraintError, InputError, ModelError, OutputError
 from draftcast.evals.problem import Problem, Verdict
+from draftcast.evals.reading import read_reply
 from draftcast.examples import in_writing
 from draftcast.generator import Generator
 from draftcast.messages import with_instruction
@@ -20,7 +22,6 @@ from draftcast.result import Result
 from draftcast.tools import Toolset
 from draftcast.tools.prompted import as_text
 from draftcast.usage import Usage
-from draftcast.values.replies import answer_of, fenced_blocks
 
 # In the order in which they run, so that each finds what it can reuse.
 NAMES = ("prompted", "few-shot", "constrained", "dccd", "draft", "auto", "mass", "vote")
@@ -28,6 +29,7 @@ _UNDERLYING: dict[str, Literal["constrained", "auto"]] = {
     "constrained": "constrained",
     "auto": "auto",
 }
+_UNMASKED = ("prompted", "few-shot")
 _SHOTS = 3
 _DETAILS = ("confidence", "row_confidence", "review", "probabilities", "sources")
 
@@ -60,24 +62,49 @@ class Contender:
         return NAMES.index(self.name), -self.k
 
 
+def _options(method: Contender, given: Options) -> Options:
+    options = read_options(given)
+    if method.name in (*_UNMASKED, "constrained"):
+        options["max_tokens"] += options["draft_tokens"]  # The same total.
+    if method.name not in _UNMASKED:
+        options["method"] = _UNDERLYING.get(method.name, "dccd")
+        options["select"], options["k"] = "mass" if method.name == "mass" else "vote", method.k
+    return options
+
+
+async def check(
+    generator: Generator, method: Contender, problems: Sequence[Problem], options: Options
+) -> None:
+    """Raise what every row would raise. A type that only some rows have is their own affair."""
+    first = problems[0].output_type
+    try:
+        await generator.acheck(
+            None if method.name in _UNMASKED else first, **_options(method, options)
+        )
+    except ConstraintError:
+        if all(problem.output_type == first for problem in problems):
+            raise
+
+
+def is_input_error(record: dict[str, Any]) -> bool:
+    """Whether the row could not be asked. A failure of the model's has its last attempt."""
+    return "error" in record and "text" not in record
+
+
 async def answer(
     generator: Generator, method: Contender, problems: Sequence[Problem], row: int, options: Options
 ) -> dict[str, Any]:
     """One row's outcome. It is right only if it is valid."""
-    problem, options = problems[row], read_options(options)
+    problem, options = problems[row], _options(method, options)
     constraint = compile_constraint(problem.output_type)
-    if method.name in ("prompted", "few-shot", "constrained"):
-        options["max_tokens"] += options["draft_tokens"]  # The same total.
     try:
-        if method.name in ("prompted", "few-shot"):
+        if method.name in _UNMASKED:
             shots = _examples(problems, row) if method.name == "few-shot" else []
-            result = _read_reply(
+            result = read_reply(
                 await generator.agenerate(_turns(shots, problem, options["prompts"]), **options),
                 constraint,
             )
         else:
-            options["method"] = _UNDERLYING.get(method.name, "dccd")
-            options["select"], options["k"] = "mass" if method.name == "mass" else "vote", method.k
             result = await generator.agenerate(problem.prompt, constraint, **options)
     except OutputError as error:
         failure = {
@@ -88,7 +115,9 @@ async def answer(
             "usage": asdict(error.usage or Usage()),
         }
         return _with_draft({"valid": False, "right": False} | failure, method, problem)
-    except PromptTooLongError as error:
+    except ModelError:
+        raise
+    except InputError as error:
         return {
             "valid": False,
             "right": False,
@@ -125,7 +154,7 @@ def _with_draft(outcome: dict[str, Any], method: Contender, problem: Problem) ->
     usage = outcome["usage"] | {"output_tokens": 0}
     return {
         "valid": None,
-        "right": outcome["draft_right"],
+        "right": outcome.get("draft_right", False),
         "draft": outcome["draft"],
         "usage": usage,
     }
@@ -145,23 +174,23 @@ def _examples(problems: Sequence[Problem], row: int) -> list[Problem]:
     return list(itertools.islice(fit, _SHOTS))
 
 
-def _system(problem: Problem) -> list[str]:
-    """A conversation has room for one, and it may hold what the row is about."""
-    return [message.text for message in in_writing(problem.prompt) if message.role == "system"]
+def _system(problem: Problem) -> list[str] | None:
+    """A conversation has room for one, and it may hold what the row is about.
+
+    None if a document cannot be read, so that its row is no example for the others.
+    """
+    with suppress(InputError):
+        return [message.text for message in in_writing(problem.prompt) if message.role == "system"]
+    return None
 
 
 def gold_value(problem: Problem) -> Result[Any] | None:
     """The reference answer as a result, if it is valid under the problem's own constraint."""
-    try:
-        return (
-            _read_reply(
-                Result(text=problem.gold, value=None), compile_constraint(problem.output_type)
-            )
-            if problem.gold is not None
-            else None
-        )
-    except OutputError:
-        return None
+    if problem.gold is not None:
+        constraint, text = compile_constraint(problem.output_type), problem.gold.strip()
+        with suppress(InvalidValueError):
+            return Result(text=text, value=constraint.parse(text), is_json=constraint.is_json)
+    return None
 
 
 def _turns(shots: list[Problem], problem: Problem, prompts: Prompts) -> list[dict[str, str]]:
@@ -177,25 +206,3 @@ def _turns(shots: list[Problem], problem: Problem, prompts: Prompts) -> list[dic
     if isinstance(constraint := compile_constraint(problem.output_type), Toolset):
         turns.insert(0, {"role": "system", "content": fill(prompts.tools, constraint)})
     return turns
-
-
-def _read_reply(reply: Result[Any], constraint: Constraint[Any]) -> Result[Any]:
-    """Read an unconstrained reply as a careful user would: past a thought, a fence or chat."""
-    text = answer_of(reply.text)
-    readings = [text, *(block.strip() for block in fenced_blocks(text))]
-    if constraint.is_json:
-        readings += re.findall(r"\{.*\}|\[.*\]", text, re.DOTALL)
-    problem = "it was cut off"
-    for reading in [] if reply.truncated else readings:
-        try:
-            return replace(
-                reply,
-                value=constraint.parse(reading),
-                text=reading,
-                is_json=constraint.is_json,
-            )
-        except InvalidValueError as invalid:
-            problem = str(invalid)
-    error = OutputError(f"The reply is not valid: {problem}", text=reply.text)
-    error.usage = reply.usage
-    raise error
