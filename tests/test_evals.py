@@ -2,16 +2,24 @@
 
 import json
 import shutil
-from dataclasses import replace
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 
 import pytest
 from filelock import FileLock
 
+from draftcast import Choice, OutputError, Result, compile_constraint
 from draftcast.engines.embedded.engine import EmbeddedEngine
+from draftcast.engines.protocol import Answering, Generation, Request, Token
 from draftcast.evals import intervals
+from draftcast.evals.reading import read_reply
+from draftcast.evals.replay import Recordings
 from draftcast.evals.summary import accuracy_by_k
-from tests.conftest import json_lines
+from draftcast.journal import Journal
+from examples import receipts
+from tests.conftest import json_lines, record
+from tests.reviewed import page_rows
+from tests.serving import Status, chunks, stand_in
 from tests.toy import ToyRuntime, says
 
 ALL = "prompted,few-shot,constrained,constrained@3,dccd,draft,auto,mass@3,vote@3"
@@ -181,6 +189,132 @@ def test_a_run_of_format_1_opens_though_it_told_null_from_absent(cli, tmp_path):
         run = cli("eval", "own", *flags.split())
         assert run.code == 0, run.err
     assert json_lines(records)[0] == stored
+
+
+def own(cli, *arguments, rows=None, methods="constrained"):
+    if rows:
+        Path("own.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    flags = f"--data own.jsonl --schema n.json --out run --methods {methods}"
+    return cli("eval", "own", *flags.split(), *arguments)
+
+
+def numbered(*answers):
+    return [{"prompt": f"Row{at} has 5", "expected": {"n": n}} for at, n in enumerate(answers)]
+
+
+def test_other_weights_under_a_used_name_are_refused(cli, monkeypatch, tmp_path):
+    def run(identity, methods, *arguments):
+        runtime = ToyRuntime(says('{"n": 5}'))
+        runtime.profile = replace(runtime.profile, identity=identity)
+        monkeypatch.setattr("draftcast.loader._load_llamacpp", lambda *_: EmbeddedEngine(runtime))
+        return own(cli, *arguments, rows=numbered(5), methods=methods)
+
+    assert run("a", "constrained").code == 0
+    before = (path := tmp_path / "run/run.json").read_bytes()
+    refused = run("b", "dccd")
+    assert (refused.code, path.read_bytes()) == (2, before)
+    assert "other weights for toy" in refused.err
+    assert len(json_lines(tmp_path / "run/records.jsonl")) == 1
+    setup = json.loads(before)
+    assert setup.pop("weights") == {"toy on toy": "a"}
+    path.write_text(json.dumps(setup))
+    assert run("b", "dccd").code == 0
+    assert json.loads(path.read_bytes())["weights"] == {"toy on toy": "b"}
+
+
+def test_a_row_that_a_server_refuses_is_wrong_until_it_is_answered(cli, tmp_path):
+    refusals = {"Row1": "bad input", "Row2": "The prompt is too long"}
+
+    def respond(body):
+        causes = [cause for row, cause in refusals.items() if row in json.dumps(body)]
+        return Status(400, {"error": causes[0]}) if causes else chunks('{"n": 5}', logprob=-0.01)
+
+    with stand_in(respond) as server:
+        run = own(cli, "--base-url", server.url, rows=numbered(5, 5, 5, 6))
+        assert run.code == 0, run.err
+        assert [(m["right"], m["rows"]) for m in summary(tmp_path)["methods"]] == [(1, 4)]
+        assert "bad input" in page_rows(tmp_path / "run/wrong.html")[0]["problem"]
+        assert "AUROC" in run.out  # Though a server gives no tax.
+        refusals.clear()
+        own(cli, "--base-url", server.url)
+    assert [(m["right"], m["rows"]) for m in summary(tmp_path)["methods"]] == [(3, 4)]
+    assert len(json_lines(tmp_path / "run/records.jsonl")) == 6
+
+
+def test_a_damaged_document_fails_only_its_own_row(cli, tmp_path):
+    (tmp_path / "good.txt").write_text("It is 5")
+    (tmp_path / "bad.pdf").write_bytes(b"%PDF-1.4 cut off")
+    rows = [row | {"f": f} for row, f in zip(numbered(5, 5), ["good.txt", "bad.pdf"], strict=True)]
+    with stand_in(lambda _: chunks('{"n": 5}')) as server:
+        flags = "--file", "{f}", "--embedder", "none", "--base-url", server.url
+        run = own(cli, *flags, rows=rows, methods="few-shot,constrained")
+    assert run.code == 0, run.err
+    assert [(m["right"], m["rows"]) for m in summary(tmp_path)["methods"]] == [(1, 2), (1, 2)]
+
+
+@pytest.mark.parametrize(
+    ("status", "methods", "message", "is_recorded"),
+    [
+        (400, "constrained,mass@2", "needs the tax", False),
+        (401, "constrained", "API key", False),
+        (400, "constrained", "No row can be answered", True),
+    ],
+)
+def test_a_mistake_in_the_set_up_stops_the_run(cli, status, methods, message, is_recorded):
+    with stand_in(lambda _: Status(status, {"error": "no"})) as server:
+        run = own(cli, "--base-url", server.url, rows=numbered(5, 5), methods=methods)
+    assert (run.code, Path("run/records.jsonl").exists()) == (2, is_recorded)
+    assert message in run.err
+
+
+def test_no_draft_is_a_wrong_draft(cli, runtimes, tmp_path):
+    with stand_in(lambda _: chunks(finish="length")) as server:
+        run = evaluate(cli, "--methods", "draft", "--limit", "1", "--base-url", server.url)
+    assert run.code == 0, run.err
+    (found,) = json_lines(tmp_path / "run/records.jsonl")
+    assert (found["right"], found["draft"]) == (False, None)
+
+
+def test_a_replayed_token_has_all_its_fields(tmp_path):
+    values = {"data": b"\xff", "logprob": -1.0, "log_mass": -0.5, "favourite": b"b"}
+    values |= {"is_set_apart": True, "alternatives": ((b"c", -2.0),), "labels": {"d": 0.5}}
+    assert values.keys() == {field.name for field in fields(Token)}
+    tokens = Token(**values), *(Token(**{"data": b"", name: v}) for name, v in values.items())
+    journal, request = Journal(tmp_path / "generations.jsonl"), Request((), Answering(), 9)
+    Recordings(journal).record("key", request, [*tokens, Generation("", tokens, "stop")])
+    *_, replayed = Recordings(journal).replay("key", 9)
+    assert list(map(asdict, replayed.tokens)) == list(map(asdict, tokens))
+
+
+@pytest.mark.parametrize(
+    ("output_type", "reply", "value"),
+    [
+        (Choice("yes", "no"), "yes.", "yes"),
+        (Choice("yes", "no"), "The answer is: yes", "yes"),
+        (Choice("yes", "no"), '**Answer:** "no".\nHope that helps!', "no"),
+        (Choice("yes", "no"), "There is no way to tell.", None),
+        (Choice("yes", "no"), "yes\nno", None),
+        (int, "The answer is 5", 5),
+        (int, "The answer is 5.5", None),
+        (int, "The answer is 4 or 5", None),
+        (record(n="integer"), 'Here is [the JSON]: {"n": 1}', {"n": 1}),
+        (record(n="string"), '{"n": "}"}\nI left out {qty}.', {"n": "}"}),
+        (record(n="integer"), '{"n": 1} or {"n": 2}', None),
+        (record(n="integer"), '{"a": oops, "b": {"n": 1}}', None),
+    ],
+)
+def test_chat_around_one_value_is_forgiven(output_type, reply, value):
+    given = Result(text=reply, value=None), compile_constraint(output_type)
+    if value is None:
+        with pytest.raises(OutputError):
+            read_reply(*given)
+    else:
+        assert read_reply(*given).value == value
+
+
+@pytest.mark.parametrize(("code", "result"), [(0, "page"), (1, "page"), (2, 2), (3, 3)])
+def test_the_receipts_example_reviews_only_a_job_that_has_finished(code, result):
+    assert receipts.main("x", lambda command, *_: code if command == "batch" else "page") == result
 
 
 def test_intervals():

@@ -40,7 +40,8 @@ def evaluate(
         Path,
         Option(
             metavar="DIR",
-            help="The run's folder. Name it again to carry on, or to add rows, methods or models.",
+            help="The run's folder. Name it again to carry on, or to add methods, models or more "
+            "rows of the same file.",
         ),
     ],
     data: Annotated[
@@ -65,8 +66,7 @@ def evaluate(
     with missing_extra("eval", "Evaluation"):
         from draftcast.evals import evaluation
         from draftcast.evals.methods import Contender
-        from draftcast.evals.own import OWN, judged_literally
-        from draftcast.evals.store import Store
+        from draftcast.evals.own import OWN
         from draftcast.evals.tables import tables
         from draftcast.evals.tasks import load_problems
 
@@ -75,8 +75,6 @@ def evaluate(
     problems = load_problems(task, data, constraint, prompt, sheet, encoding, files or ())
     if task == OWN and data:
         note_encoding(data, encoding, quiet=quiet)
-    if task == OWN and (Store(out).read_setup() or {}).get("version") == 1:
-        problems = list(map(judged_literally, problems))
     rows = range(len(problems))[offset:][:limit]
     model = models["model"] or DEFAULT_MODEL
     name = " + ".join(dict.fromkeys([model, models["projector"] or model]))

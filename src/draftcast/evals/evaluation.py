@@ -9,12 +9,12 @@ from typing import Any
 
 from draftcast.constraints import compile_constraint
 from draftcast.errors import InputError
-from draftcast.evals.answering import System, missing, run
+from draftcast.evals.answering import System, missing, refuse_unusable, run
 from draftcast.evals.methods import Contender
 from draftcast.evals.problem import Problem
 from draftcast.evals.replay import replaying, run_name
 from draftcast.evals.report import write_report
-from draftcast.evals.setup import as_begun, settle_setup
+from draftcast.evals.setup import as_begun, settle_setup, settle_weights
 from draftcast.evals.store import Store, open_store
 from draftcast.evals.summary import group, summarise
 from draftcast.generator import Generator
@@ -48,7 +48,7 @@ def evaluate(
     for row in asked.rows:
         compile_constraint(asked.problems[row].output_type)
     with open_store(folder) as store, ExitStack() as stack:
-        asked = replace(asked, problems=as_begun(store, asked.problems))
+        asked = replace(asked, problems=as_begun(store, asked.task, asked.problems))
         options = settle_setup(store, asked.task, asked.problems, asked.options)
         if not asked.system or missing(store, asked.system, asked.rows, asked.methods):
             system = _replaying(stack.enter_context(load()), store, stack)
@@ -70,6 +70,7 @@ def evaluate(
                     report_progress,
                 )
             )
+            refuse_unusable(store, system.name, asked.methods)
         series = group(store.records)
         summary = summarise(asked.task, series, asked.problems)
         return write_report(folder, summary, series, asked.problems)
@@ -78,6 +79,7 @@ def evaluate(
 def _replaying(models: Generator, store: Store, stack: ExitStack) -> System:
     generator = stack.enter_context(replaying(models, store.recordings))
     engines = list(dict.fromkeys([generator.drafter, generator.projector]))
+    settle_weights(store, engines)
     sizes = [engine.profile.parameters or 0 for engine in engines]
     return System(
         " + ".join(run_name(engine) for engine in engines),

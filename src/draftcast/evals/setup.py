@@ -8,8 +8,11 @@ from typing import Any
 
 from draftcast.constraints import Constraint, compile_constraint
 from draftcast.declaring import declarations
+from draftcast.engines.protocol import Engine
 from draftcast.errors import InputError
+from draftcast.evals.own import OWN, judged_literally
 from draftcast.evals.problem import Problem
+from draftcast.evals.replay import run_name
 from draftcast.evals.store import Store
 from draftcast.options import Options
 from draftcast.prompts import Prompts
@@ -17,10 +20,13 @@ from draftcast.prompts import Prompts
 FORMAT_VERSION = 2
 
 
-def as_begun(store: Store, problems: Sequence[Problem]) -> Sequence[Problem]:
+def as_begun(store: Store, task: str, problems: Sequence[Problem]) -> Sequence[Problem]:
     """A run keeps the form that its task had, so that its records stay comparable."""
+    stored = store.read_setup() or {}
+    if task == OWN and stored.get("version") == 1:
+        return list(map(judged_literally, problems))
     earlier = [problem.earlier for problem in problems if problem.earlier]
-    is_older = earlier and (store.read_setup() or {}).get("data") == _digest(earlier)
+    is_older = earlier and stored.get("data") == _digest(earlier)
     return earlier if is_older else problems
 
 
@@ -53,9 +59,26 @@ def settle_setup(store: Store, task: str, problems: Sequence[Problem], options: 
             raise InputError(
                 f"The run in {store.folder} has another {', '.join(changed)}. Name a new folder."
             )
+        if "weights" in stored:
+            setup["weights"] = stored["weights"]
     if setup != store.read_setup():
         store.write_setup(setup)
     return options | {"prompts": Prompts(**setup["prompts"])}
+
+
+def settle_weights(store: Store, engines: Sequence[Engine]) -> None:
+    """Records and replies go by a model's name, so a name must stay with the weights it had."""
+    setup = store.read_setup() or {}
+    weights = dict(setup.get("weights", {}))
+    for engine in engines:
+        name, identity = run_name(engine), engine.profile.identity
+        if weights.setdefault(name, identity) != identity:
+            raise InputError(
+                f"The run in {store.folder} has other weights for {name}. Name a new folder, or "
+                "give this model another name."
+            )
+    if weights != setup.get("weights"):
+        store.write_setup(setup | {"weights": weights})
 
 
 def _digest(problems: Sequence[Problem]) -> str:
