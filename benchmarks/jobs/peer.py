@@ -17,6 +17,7 @@ from draftcast import Choice, Tools
 from draftcast.evals.tasks import load_problems
 from draftcast.journal import Journal
 from draftcast.method.drafted_value import json_values
+from draftcast.values.words import means_nothing
 
 SLOTS = 8
 BUDGET = 1024
@@ -157,7 +158,14 @@ def value_of(message, output_type):
     except ValueError:
         return None
     value.pop("reasoning", None)
-    return value["answer"] if isinstance(output_type, Choice) else value
+    if isinstance(output_type, Choice):
+        return value["answer"]
+    return {key: None if _says_nothing(member) else member for key, member in value.items()}
+
+
+def _says_nothing(value):
+    """Whoever reads the outputs sees "null" in quotes, and mends that in a line."""
+    return isinstance(value, str) and (not value.strip() or means_nothing(value))
 
 
 def _unparsed_calls(content):
