@@ -198,6 +198,8 @@ MASKED = {
         ["1"],
         ["{}"],
     ),
+    "Anthropic's tool": ({"name": "f", "description": "d", "input_schema": ABC}, ["{}"], ["1"]),
+    "MCP's tool": ({"name": "f", "title": "F", "inputSchema": ABC}, ["{}"], ["1"]),
     "a oneOf branch of several types": (
         {"oneOf": [{"type": ["string", "object", "null"]}, record(a=INTEGER)]},
         ['"s"', "null"],
@@ -279,6 +281,8 @@ def test_validation_refuses_json_that_python_would_misread(text):
         ({"const": float("nan")}, "not a JSON value"),
         ({"const": "\ud800"}, "Unicode"),
         ({"properties": {1: {}}}, "must be a string"),
+        ({"name": {"type": "string"}, "age": INTEGER}, "'name' is not a JSON Schema keyword"),
+        ({"title": "Person", "age": "integer"}, "'age' is not a JSON Schema keyword"),
         (False, "No value satisfies"),
         ({"type": "string", "maxLength": 0, "not": {"const": ""}}, "only string is excluded"),
         (
@@ -306,6 +310,13 @@ def test_validation_refuses_json_that_python_would_misread(text):
 def test_an_unusable_schema_is_refused_with_path_and_cause(schema, message):
     with pytest.raises(ConstraintError, match=message):
         compile_constraint(schema)
+
+
+@pytest.mark.parametrize(
+    "schema", [{}, {"description": "Any.", "x-owner": "me"}, {"contentMediaType": "text/html"}]
+)
+def test_a_schema_of_annotations_allows_any_value(schema):
+    assert compile_constraint(schema).parse("[1]") == [1]
 
 
 @pytest.mark.parametrize("keyword", ["$ref", "$dynamicRef"])

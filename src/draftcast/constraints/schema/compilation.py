@@ -9,10 +9,15 @@ import jsonschema_rs
 from draftcast.constraints.constraint import Constraint, Keyword, Parser
 from draftcast.constraints.matcher import Matcher
 from draftcast.constraints.schema.builder import build
-from draftcast.constraints.schema.dialect import drop_inner_ids, read_dialect, unwrap
+from draftcast.constraints.schema.dialect import (
+    allow_repeats_in_sets,
+    drop_inner_ids,
+    read_dialect,
+    unwrap,
+)
 from draftcast.constraints.schema.grammar import to_lark
 from draftcast.constraints.schema.nodes import resolve
-from draftcast.constraints.schema.report import report
+from draftcast.constraints.schema.report import check_is_schema, report
 from draftcast.constraints.schema.validation import Validator
 from draftcast.constraints.schema.wording import absence, describe, notation
 from draftcast.constraints.shapes import Graph, Literals, String, encode, reachable
@@ -40,6 +45,7 @@ def compile_text(text: str) -> tuple[Compiled, str, int]:
     """Also gives the schema as validation must read it, and its draft."""
     try:
         schema, version = read_dialect(unwrap(json.loads(text)))
+        check_is_schema(schema)
         try:
             nodes = resolve(schema, version)
             Validator(json.dumps(schema), version.number)
@@ -55,6 +61,7 @@ def compile_text(text: str) -> tuple[Compiled, str, int]:
         raise ConstraintError("The schema's combinators are nested too deeply.") from None
     compiled = compile_shapes(Graph(root))
     compiled = replace(compiled, wording=wording, keywords=report(nodes, version))
+    allow_repeats_in_sets(schema)
     return compiled, json.dumps(schema), version.number
 
 

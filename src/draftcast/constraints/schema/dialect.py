@@ -11,6 +11,8 @@ from draftcast.errors import ConstraintError
 
 SCHEMA_MAPS = ("properties", "patternProperties", "dependentSchemas", "dependencies")
 TYPE_NAMES = ["object", "array", "string", "number", "integer", "boolean", "null"]
+_WRAPPED = ("schema", "parameters", "input_schema", "inputSchema")
+_ENVELOPE = {"name", "title", "description", "strict", "type", "annotations", "cache_control"}
 _DATA = ("const", "enum", "default", "examples", "example")
 
 
@@ -37,21 +39,16 @@ _VERSIONS = {
 
 
 def unwrap(schema: Any) -> Any:
-    """Take the schema out of OpenAI's wrappers, which as schemas would allow anything."""
+    """Take the schema out of an API's wrappers, which as schemas would allow anything."""
     if not isinstance(schema, dict):
         return schema
     if schema.get("type") == "json_schema" and "json_schema" in schema:
         return unwrap(schema["json_schema"])
     if schema.get("type") == "function" and "function" in schema:
         return unwrap(schema["function"])
-    inner = schema.get("schema", schema.get("parameters"))
-    envelope = {"name", "description", "strict", "type", "schema", "parameters"}
-    is_wrapper = schema.keys() <= envelope and schema.get("type") in (
-        None,
-        "json_schema",
-        "function",
-    )
-    if not is_wrapper or not isinstance(inner, dict):
+    inner = next((schema[key] for key in _WRAPPED if key in schema), None)
+    is_wrapper = schema.get("type") in (None, "json_schema", "function", "custom")
+    if not (is_wrapper and schema.keys() <= {*_ENVELOPE, *_WRAPPED} and isinstance(inner, dict)):
         return schema
     return {key: schema[key] for key in ("description",) if schema.get(key)} | inner
 
@@ -101,6 +98,13 @@ def drop_inner_ids(schema: dict[str, Any]) -> None:
                 del subschema[keyword]
         if "$schema" in subschema:
             del subschema["$schema"]
+
+
+def allow_repeats_in_sets(schema: dict[str, Any]) -> None:
+    """For validation only: Pydantic removes a repeat from a Python set."""
+    for subschema in _subschemas(schema):
+        if subschema.get("x-set") is True:
+            subschema.pop("uniqueItems", None)
 
 
 def _subschemas(schema: dict[str, Any]) -> list[dict[str, Any]]:

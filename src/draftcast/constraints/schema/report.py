@@ -1,10 +1,13 @@
 """Says how each keyword of a compiled schema is enforced."""
 
+from typing import Any
+
 from draftcast.constraints.constraint import Keyword
 from draftcast.constraints.schema.dialect import Version
 from draftcast.constraints.schema.facts import COMBINATORS, VALUE_KEYWORDS
 from draftcast.constraints.schema.nodes import Node
 from draftcast.constraints.schema.validation import CHECKED_FORMATS
+from draftcast.errors import ConstraintError
 
 _NEVER_MASKED = (
     "contains",
@@ -26,8 +29,24 @@ _ANNOTATIONS = {
     *("$schema", "$id", "id", "$anchor", "$dynamicAnchor", "$recursiveAnchor", "$vocabulary"),
     *("$defs", "definitions", "components", "$comment", "title", "description", "default"),
     *("examples", "example", "deprecated", "readOnly", "writeOnly", "discriminator"),
-    *("x-enum-varnames", "enumNames", "x-class"),
+    *("x-enum-varnames", "enumNames", "x-class", "x-bounds", "x-set"),
 }
+_WITHOUT_EFFECT = {
+    *("contentEncoding", "contentMediaType", "contentSchema"),
+    *("nullable", "externalDocs", "xml"),
+}
+
+
+def check_is_schema(root: dict[str, Any]) -> None:
+    """By the standard, a map of field names is a schema that allows anything. Nobody means that."""
+    if root.keys() & (VALUE_KEYWORDS | COMBINATORS):
+        return
+    for key in root:
+        if key not in _ANNOTATIONS | _WITHOUT_EFFECT and not key.startswith("x-"):
+            raise ConstraintError(
+                f"The schema would allow any value: {key[:80]!r} is not a JSON Schema keyword. "
+                'Write fields as {"type": "object", "properties": {"name": {"type": "string"}}}.'
+            )
 
 
 def report(nodes: list[Node], version: Version) -> tuple[Keyword, ...]:
