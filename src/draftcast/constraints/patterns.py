@@ -14,6 +14,9 @@ _ESCAPES = {
     r"\<": "<",
     r"\>": ">",
 }
+# In two orders, so that `as_written` can tell a `\w` from a `[\w]`.
+_WORD, _WORD_IN_CLASS = r"\p{Pc}\p{L}\p{M}\p{N}", r"\p{Pc}\p{M}\p{L}\p{N}"
+_UNICODE = {r"\w": f"[{_WORD}]", r"\W": f"[^{_WORD}]"}
 
 
 def without_assertions(pattern: str) -> str:
@@ -38,6 +41,30 @@ def without_assertions(pattern: str) -> str:
 def from_python(pattern: str) -> str:
     """Python's spellings in Rust's syntax, with ASCII digits."""
     return "".join(map(_respelled, _PIECE.findall(_compact(pattern))))
+
+
+def from_pydantic(given: str | re.Pattern[str]) -> str:
+    """As a JSON Schema pattern, which has no flags beside it, and whose `\\w` is ASCII."""
+    pattern, flags = (given, 0) if isinstance(given, str) else (given.pattern, given.flags)
+    if flags & re.VERBOSE:
+        pattern = _compact(f"(?x){pattern}")
+    spellings = {".": r"[\s\S]"} if flags & re.DOTALL else {}
+    in_class = {}
+    if not flags & re.ASCII and "-u" not in "".join(f[0] for f in _FLAGS.finditer(pattern)):
+        spellings, in_class = spellings | _UNICODE, {r"\w": _WORD_IN_CLASS}
+    inline = "i" * bool(flags & re.IGNORECASE) + "m" * bool(flags & re.MULTILINE)
+    inline *= not pattern.startswith(f"(?{inline})")
+    return f"(?{inline})" * bool(inline) + "".join(
+        _replaced(piece, in_class) if piece[0] == "[" else spellings.get(piece, piece)
+        for piece in _PIECE.findall(pattern)
+    )
+
+
+def as_written(pattern: str) -> str:
+    """With `\\w` where `from_pydantic` spelt it out."""
+    for short, long in (*_UNICODE.items(), (r"\w", _WORD_IN_CLASS)):
+        pattern = pattern.replace(long, short)
+    return pattern
 
 
 def _compact(pattern: str) -> str:
@@ -65,5 +92,8 @@ def _compact(pattern: str) -> str:
 
 def _respelled(piece: str) -> str:
     # Only Rust reads a class inside a class, and a server may be sent the pattern.
-    escapes = _ESCAPES | {r"\d": "0-9"} if piece.startswith("[") else _ESCAPES
+    return _replaced(piece, _ESCAPES | {r"\d": "0-9"} if piece.startswith("[") else _ESCAPES)
+
+
+def _replaced(piece: str, escapes: dict[str, str]) -> str:
     return re.sub(r"\\.", lambda escape: escapes.get(escape[0], escape[0]), piece)

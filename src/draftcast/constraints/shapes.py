@@ -11,6 +11,7 @@ from draftcast.errors import ConstraintError
 
 # Our own formats, for Python types whose standard ones would make the model change the value.
 DECIMAL_FORMAT, DATE_TIME_FORMAT, TIME_FORMAT = "decimal number", "YYYY-MM-DDThh:mm:ss", "hh:mm:ss"
+URL_FORMAT, TIMEDELTA_FORMAT = "pydantic-url", "pydantic-timedelta"
 
 
 @dataclass(eq=False)
@@ -22,6 +23,7 @@ class Value:
     options: "list[Shape]" = field(default_factory=list)
     cause: str = "it allows no value"  # Why there are no options, if there are none.
     titles: dict[str, str] = field(default_factory=dict)  # Of labels, by their JSON text.
+    name: str = ""  # Its own title, which names an item of a tuple.
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: v for name, v in vars(self).items() if name != "options"}  # See `Graph`.
@@ -56,6 +58,7 @@ class Number:
     low: Bound | None = None
     high: Bound | None = None
     step: Decimal | None = None
+    hint: str = ""  # For the prompt: bounds that only a Python type enforces.
 
     def admits(self, number: Decimal) -> bool:
         low, high, step = self.low, self.high, self.step or int(self.integer)
@@ -73,6 +76,7 @@ class Array:
     fewest: int = 0
     most: int | None = None
     unique: bool = False  # Set only where `rest` is a small set of literals.
+    is_set: bool = False  # Whether repeats are unwanted, masked or not.
 
 
 @dataclass(eq=False)

@@ -47,7 +47,10 @@ class _Builder:
         key = tuple(dict.fromkeys(nodes))
         if key not in self._values:
             path = key[0].path if key else "#"
-            self._values[key] = Value(path, facts.description(key), titles=facts.titles(key))
+            name = str(next(iter(each(key, "title")), ""))
+            self._values[key] = Value(
+                path, facts.description(key), titles=facts.titles(key), name=name
+            )
             self._pending.append((self._values[key], key))
         return self._values[key]
 
@@ -134,6 +137,7 @@ class _Builder:
         shape = Array(prefix, self.value(rest), fewest, most)
         for node in case:
             if node.keywords.get("uniqueItems"):
+                shape.is_set = True
                 count = None if prefix else self._count_literals(rest)
                 if count is not None and count < fewest:
                     raise UnsatisfiableError(f"minItems is {fewest}, but only {count} items differ")
@@ -215,7 +219,7 @@ def _why_never(node: Node) -> str:
 
 
 def _constrains(node: Node) -> bool:
-    has_keywords = not facts.VALUE_KEYWORDS.isdisjoint(node.keywords)
+    has_keywords = not facts.VALUE_KEYWORDS.isdisjoint(node.keywords) or "x-bounds" in node.keywords
     return has_keywords or node.never or bool(node.excluded_types or node.excluded_values)
 
 

@@ -97,14 +97,23 @@ def flatten(nodes: Iterable[Node]) -> Case:
 
 
 def description(nodes: Case) -> str:
-    """The nearest description, then those of the branches of a union."""
+    """The nearest description first, and those of the branches of a union last."""
     flat = flatten(nodes)
-    parts = each(flat, "description")[:1]
+    parts = _sentences(flat)
     for branch in _branches(flat):
         names = each(branch, "const") or each(branch, "title") * bool(each(branch, "properties"))
         label = "".join(f"{name}: " for name in names[:1])
-        parts += [f"{label}{text}" for text in each(branch, "description")[:1]]
-    return " ".join(dict.fromkeys(map(str, parts)))
+        parts += [f"{label}{text}" for text in _sentences(branch)]
+    return " ".join(dict.fromkeys(parts))
+
+
+def _sentences(flat: Case) -> list[str]:
+    """A value's own description and that of its type, as one text. Empty if it has neither."""
+    texts = list(dict.fromkeys(str(text) for text in each(flat, "description")[:2]))
+    if len(texts) < 2:
+        return texts
+    own = texts[0].rstrip()
+    return [f"{own}{'.' * (own[-1:] not in '.!?:')} {texts[1]}"]
 
 
 def titles(nodes: Case) -> dict[str, str]:

@@ -9,13 +9,15 @@ from functools import lru_cache
 from typing import Any
 
 from draftcast.constraints.matcher import grammar_error, quote
-from draftcast.constraints.patterns import without_assertions
+from draftcast.constraints.patterns import as_written, without_assertions
 from draftcast.constraints.schema.facts import Case, each, type_of
 from draftcast.constraints.schema.validation import CHECKED_FORMATS
 from draftcast.constraints.shapes import (
     DATE_TIME_FORMAT,
     DECIMAL_FORMAT,
     TIME_FORMAT,
+    TIMEDELTA_FORMAT,
+    URL_FORMAT,
     Bound,
     Number,
     String,
@@ -27,6 +29,13 @@ INTEGER_DIGITS, FRACTION_DIGITS = 40, 20
 _EXACT_FLOATS = 10**15
 _EXACT_FORMATS = ("uuid", "ipv4")
 _ROUGH_FORMATS = ("date-time", "time", "date", "duration", "email", "hostname", "ipv6", "uri")
+# Pydantic takes more than the standard formats do, and judges these itself.
+_OUTLINES = {
+    URL_FORMAT: r'^[A-Za-z][A-Za-z0-9+.-]*:[^\x00-\x20"<>\\]+$',
+    TIMEDELTA_FORMAT: r"^-?P(n[YMWD]){0,4}(n(\.n)?[YMWD]|T(n[HM]){0,2}n(\.n)?[HMS])$".replace(
+        "n", "[0-9]{1,14}"
+    ),
+}
 _HEX = "[0-9a-fA-F]"
 _URI_TEXT = r"^([A-Za-z0-9._~:/?#@!$&'()*+,;=-]|%[0-9A-Fa-f]{2})*$"
 _FORMAT_PATTERNS = {
@@ -48,6 +57,7 @@ _FORMAT_HINTS = {
     "date-time": "YYYY-MM-DDThh:mm:ss and then Z, +hh:mm or -hh:mm",
     "duration": "an ISO 8601 duration, as PnDTnHnM",
 }
+_FORMAT_HINTS |= {URL_FORMAT: "uri", TIMEDELTA_FORMAT: _FORMAT_HINTS["duration"]}
 _PLAIN_CHARACTER = r'[^"\\\x00-\x1F]|\\["\\bfnrt]'
 # Surrogates come only in pairs: one alone cannot be encoded.
 _ESCAPED_CHARACTER = (
@@ -77,7 +87,10 @@ def merge_string(case: Case) -> String:
         raise UnsatisfiableError(f"minLength {shortest} is beyond any output")
     for node in case:
         if (name := node.keywords.get("format")) is not None:
-            if name in (*_EXACT_FORMATS, *_ROUGH_FORMATS) and shape.format in (None, name):
+            if name in (*_EXACT_FORMATS, *_ROUGH_FORMATS, *_OUTLINES) and shape.format in (
+                None,
+                name,
+            ):
                 shape = _if_it_compiles(replace(shape, format=name)) or shape
             elif name in _FORMAT_PATTERNS:
                 shape = _with_pattern(shape, _FORMAT_PATTERNS[name]) or shape
@@ -107,11 +120,16 @@ def _described(shape: String, case: Case) -> String:
     meaning = _MEANINGS.get(name.partition(",")[0])
     # The pattern of one of our own formats says no more than its name does.
     patterns = [] if meaning and name not in CHECKED_FORMATS else each(case, "pattern")
-    hints = [_FORMAT_HINTS.get(name, name), *(f"matching {pattern}" for pattern in patterns)]
+    hints = [_FORMAT_HINTS.get(name, name), *(f"matching {as_written(p)}" for p in patterns)]
     if name in (DATE_TIME_FORMAT, TIME_FORMAT) and "Z" in "".join(each(case, "pattern")):
         hints.append("then the UTC offset as +hh:mm or -hh:mm if one is given")
+    hints.append(_told_bounds(case))
     is_quote = any(marked is True for marked in each(case, "x-quote"))
     return replace(shape, hint=", ".join(filter(None, hints)), meaning=meaning, is_quote=is_quote)
+
+
+def _told_bounds(case: Case) -> str:
+    return ", ".join(map(str, each(case, "x-bounds")))
 
 
 def _with_pattern(shape: String, pattern: str) -> String | None:
@@ -131,6 +149,8 @@ def _error(lark: str) -> str | None:
 
 
 def string_lark(shape: String) -> str:
+    if outline := _OUTLINES.get(shape.format or ""):
+        shape = replace(shape, format=None, patterns=(*shape.patterns, outline))
     if shape.patterns or shape.format:
         parts = [{"pattern": pattern} for pattern in shape.patterns]
         optional = {"maxLength": shape.longest, "format": shape.format, "allOf": parts or None}
@@ -149,9 +169,8 @@ def merge_number(case: Case, types: frozenset[str]) -> Number:
     low = max(_bounds(case, "minimum"), key=lambda b: (b.value, not b.inclusive), default=None)
     high = min(_bounds(case, "maximum"), key=lambda b: (b.value, b.inclusive), default=None)
     steps = [_decimal(step) for step in each(case, "multipleOf")]
-    shape = Number(
-        "fraction" not in types or any(step % 1 == 0 for step in map(Fraction, steps)), low, high
-    )
+    is_integer = "fraction" not in types or any(step % 1 == 0 for step in map(Fraction, steps))
+    shape = Number(is_integer, low, high, hint=_told_bounds(case))
     for step in [*steps, Decimal(1) if shape.integer else None]:
         if low and high and not _has_value(low, high, step):
             kind = "number" if step is None else "integer" if step == 1 else f"multiple of {step}"

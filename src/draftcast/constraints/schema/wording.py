@@ -118,8 +118,10 @@ class _Outline:
             members = {key: child for shape in form for key, child in shape.properties.items()}
             optional = set(members) - set(members).intersection(*(s.required for s in form))
             if free := [pair for shape in form for pair in shape.free]:
-                name, names = "any other name" if members else "any name", self.kind(free[0][0])
-                members[name if names == "string" else f"{name} that is {names}"] = free[0][1]
+                name = "any other name" if members else "any name"
+                for keys, child in free[: self._detail.listed]:
+                    names = self.kind(keys)
+                    members.setdefault(name + f" that is {names}" * (names != "string"), child)
             for key, child in members.items():
                 kind = self.kind(child) + ", optional" * (key in optional)
                 text = self._description(child)
@@ -173,19 +175,23 @@ class _Outline:
                     f"{'at least' if low.inclusive else 'above'} {low.value}" if low else "",
                     f"{'at most' if high.inclusive else 'below'} {high.value}" if high else "",
                     f"a multiple of {shape.step}" if shape.step else "",
+                    shape.hint[:200],
                 )
             case Array() if depth < 2 and (shape.prefix or shape.rest):
-                items = [
-                    self.kind(item, depth + 1)
-                    for item in shape.prefix[:10] or filter(None, [shape.rest])
-                ]
-                kind = f"list [{', '.join(items)}]" if shape.prefix else f"list of {items[0]}"
+                kind = f"list [{', '.join(self._item(item, depth) for item in shape.prefix[:10])}]"
+                if shape.rest and not shape.prefix:
+                    kind = f"list of {self.kind(shape.rest, depth + 1)}"
                 return _with(
-                    kind, _count(shape.fewest, shape.most, "items"), "no repeats" * shape.unique
+                    kind, _count(shape.fewest, shape.most, "items"), "no repeats" * shape.is_set
                 )
             case Array():
                 return "list"
         return "object"
+
+    def _item(self, item: Value, depth: int) -> str:
+        """Only its name and description say what an item of a tuple is."""
+        name, text = item.name[: self._detail.description], self._description(item)
+        return f"{name}: " * bool(name) + self.kind(item, depth + 1) + f" ({text})" * bool(text)
 
 
 def _titled(label: str, title: str | None) -> str:
