@@ -2,15 +2,26 @@
 
 import json
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 from enum import IntEnum
-from typing import Annotated, Literal, NotRequired, TypedDict
+from typing import Annotated, Literal, NamedTuple, NotRequired, TypedDict
 
 import pytest
-from pydantic import AliasPath, BaseModel, Field, NaiveDatetime, field_validator
+from pydantic import (
+    AfterValidator,
+    AliasPath,
+    BaseModel,
+    BeforeValidator,
+    Field,
+    HttpUrl,
+    NaiveDatetime,
+    field_validator,
+)
+from typing_extensions import TypeAliasType
 
 from draftcast import InputError, OutputError, Tools, compile_constraint
+from draftcast.constraints import InvalidValueError, Mask
 from tests.conftest import record
 from tests.toy import generate, says
 
@@ -45,6 +56,26 @@ class Node(TypedDict):
     children: NotRequired[list["Node"]]
 
 
+class Urgency(IntEnum):
+    """1 only if the site is down."""
+
+    HIGH = 1
+
+
+class Ticket(BaseModel):
+    urgency: Urgency = Field(description="How soon")
+    undo: Cancel = Field(description="What to undo.")
+
+
+class Point(NamedTuple):
+    lon: Annotated[float, Field(description="east")]
+    status: Status
+
+
+Clean = Annotated[int, BeforeValidator(int)]
+Age = TypeAliasType("Age", Annotated[Clean, Field(ge=18, le=99)])
+
+
 @pytest.mark.parametrize(
     ("output_type", "told"),
     [
@@ -60,6 +91,22 @@ class Node(TypedDict):
         (Film, "runTime (integer or null): in minutes"),
         (Node, "in bytes"),
         (Cancel | Track, "Cancel: Stop an order."),
+        (Annotated[Clean, Field(ge=18, le=99)], "an integer, at least 18, at most 99."),
+        (Annotated[int, AfterValidator(abs), Field(gt=1)], "an integer, above 1."),
+        (Annotated[Clean | None, Field(ge=1)], "an integer, at least 1 or null"),
+        (list[Age], "list of integer, at least 18, at most 99."),
+        (Annotated[int | float, Field(ge=0)], "integer, at least 0 or number, at least 0"),
+        (Annotated[date, Field(ge=date(2020, 1, 1))], "YYYY-MM-DD, at least 2020-01-01."),
+        (Annotated[timedelta, Field(le=timedelta(hours=2))], "PnDTnHnM, at most PT2H."),
+        (Annotated[str, Field(pattern=r"^[\w]\w\W$")], r"matching ^[\w]\w\W$."),
+        (HttpUrl, "a string, uri, 1 to 2083 characters."),
+        (set[str], "list of string, no repeats"),
+        (dict[Status, int], 'one of "0" (DELIVERED), "2" (RETURNED)'),
+        (Ticket, "How soon. 1 only if the site is down."),
+        (Ticket, "What to undo. Stop an order."),
+        (Point, "[Lon: number (east), Status: one of 0"),
+        (tuple[Annotated[int, Field(description="from")], int], "[integer (from), integer]"),
+        ({"patternProperties": {"^a": {}, "^n": {"type": "integer"}}}, "matching ^n (integer)"),
         (int | None, "write null"),
         (Node, "leave an optional field out or leave a list empty"),
     ],
@@ -83,6 +130,63 @@ def test_classes_with_the_same_fields_are_told_apart_by_name(kind):
 
 def test_classes_that_their_fields_tell_apart_need_no_name():
     assert generate(says('{"order": 5}'), Cancel | Film).value == Cancel(order=5)
+
+
+class Cat(BaseModel):
+    kind: Literal["cat"] = "cat"
+    age: Annotated[int, AfterValidator(lambda age: date(2000, 1, age).day)]
+
+
+class Dog(BaseModel):
+    kind: Literal["dog"] = "dog"
+    age: int
+
+
+Pet = Annotated[Cat | Dog, Field(discriminator="kind")]
+
+
+@pytest.mark.parametrize("union", [Pet, Cat | Dog])
+def test_a_tag_with_a_default_is_required_in_a_union(union):
+    constraint = compile_constraint(union)
+    assert 'Dog:\n- kind ("dog")\n- age (integer)' in constraint.wording
+    assert not Mask(constraint.grammar).matches(b'{"age": 1}')
+    assert generate(says('{"kind": "dog", "age": 1}'), union).value == Dog(age=1)
+    both = compile_constraint(tuple[union, Cat]).parse('[{"kind": "dog", "age": 1}, {"age": 2}]')
+    assert both == (Dog(age=1), Cat(age=2))
+
+
+class Kitten(Cat):
+    pass
+
+
+class Litter(BaseModel):
+    age: int
+    young: list[Cat | Kitten]
+
+
+class Owner(BaseModel):
+    kind: Literal["age"]
+    age: int
+    cat: Cat
+
+
+@pytest.mark.parametrize(
+    ("output_type", "value", "path"),
+    [
+        (Litter, {"age": 0, "young": [{"class": "Kitten", "age": 0}]}, ("young", 0, "age")),
+        (dict[str, Pet], {"a": {"kind": "cat", "age": 0}}, ("a", "age")),
+        (list[Cat | int], [1, {"age": 0}], (1, "age")),
+        (
+            Annotated[Owner | Dog, Field(discriminator="kind")],
+            {"kind": "age", "age": 0, "cat": {"age": 0}},
+            ("cat", "age"),
+        ),
+    ],
+)
+def test_an_error_in_a_union_has_the_values_path(output_type, value, path):
+    with pytest.raises(InvalidValueError) as caught:
+        compile_constraint(output_type).parse(json.dumps(value))
+    assert caught.value.paths[0] == path
 
 
 def test_a_field_with_an_alias_path_gets_its_value():

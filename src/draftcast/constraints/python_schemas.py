@@ -1,16 +1,23 @@
 """The JSON Schema of a Python type."""
 
-import itertools
+import json
 import typing
 from contextlib import suppress
 from typing import Any
 
-from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode, JsonSchemaValue
-from pydantic_core import CoreSchema, core_schema
+from pydantic_core import CoreSchema, core_schema, to_jsonable_python
 from typing_extensions import Doc
 
-from draftcast.constraints.shapes import DATE_TIME_FORMAT, DECIMAL_FORMAT, TIME_FORMAT
+from draftcast.constraints import python_bounds
+from draftcast.constraints.patterns import from_pydantic
+from draftcast.constraints.shapes import (
+    DATE_TIME_FORMAT,
+    DECIMAL_FORMAT,
+    TIME_FORMAT,
+    TIMEDELTA_FORMAT,
+    URL_FORMAT,
+)
 
 # No Python field can have this name.
 CLASS_KEY = "class"
@@ -18,15 +25,6 @@ _DATE = r"\d{4}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])"
 _TIME = r"([01]\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d{1,6})?)?"
 _ZONE = r"(Z|[+-]([01]\d|2[0-3]):[0-5]\d)"
 _DECIMAL = r"^-?\d{1,40}(\.\d{1,40})?$"
-_DECIMAL_BOUNDS = {
-    "ge": "at least {}",
-    "gt": "above {}",
-    "le": "at most {}",
-    "lt": "below {}",
-    "multiple_of": "a multiple of {}",
-    "max_digits": "at most {} digits",
-    "decimal_places": "at most {} decimal places",
-}
 
 
 class PlainSchemas(GenerateJsonSchema):
@@ -59,28 +57,67 @@ class DescribedSchemas(PlainSchemas):
 
     def __init__(self) -> None:
         super().__init__()
-        self.named_classes: dict[str, TypeAdapter[Any]] = {}  # By their value of `CLASS_KEY`.
+        self.classes: list[type] = []  # By their `x-class`.
         self.has_alias_paths = False
-        self._classes: list[type] = []
+        self._shared: dict[str, Any] = {}
 
     def generate(self, schema: CoreSchema, mode: JsonSchemaMode = "validation") -> JsonSchemaValue:
-        root = super().generate(schema, mode)
-        found: list[Any] = [root]
-        for part in found:
-            found += (
-                part.values() if isinstance(part, dict) else part if isinstance(part, list) else []
-            )
-        for part in found:
-            if isinstance(part, dict) and isinstance(part.get("anyOf"), list):
-                self._name_classes(part["anyOf"], root.get("$defs", {}))
-        return root
+        root: Any = schema
+        self._shared = {shared["ref"]: shared for shared in root.get("definitions", [])}
+        return super().generate(schema, mode)
+
+    def generate_inner(self, schema: Any) -> JsonSchemaValue:
+        json_schema = own = super().generate_inner(schema)
+        if "ref" in schema and "$ref" in json_schema:  # A type alias.
+            own = self.get_schema_from_definitions(json_schema["$ref"]) or {}
+        if schema["type"] == "function-after":
+            python_bounds.translate(own, schema)
+        elif schema["type"] in ("date", "time", "datetime", "timedelta"):
+            python_bounds.tell(own, schema)
+        return json_schema
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return True  # The title is all that names a field of a NamedTuple.
+
+    def str_schema(self, schema: core_schema.StringSchema) -> JsonSchemaValue:
+        pattern = {"pattern": from_pydantic(schema["pattern"])} if "pattern" in schema else {}
+        return super().str_schema(schema) | pattern
+
+    def url_schema(self, schema: core_schema.UrlSchema) -> JsonSchemaValue:
+        return super().url_schema(schema) | {"format": URL_FORMAT}
 
     def decimal_schema(self, schema: core_schema.DecimalSchema) -> JsonSchemaValue:
-        limits: Any = schema
-        bounds = [
-            form.format(limits[key]) for key, form in _DECIMAL_BOUNDS.items() if key in limits
-        ]
+        bounds = python_bounds.in_words(schema)
         return super().decimal_schema(schema) | {"format": ", ".join([DECIMAL_FORMAT, *bounds])}
+
+    def timedelta_schema(self, schema: core_schema.TimedeltaSchema) -> JsonSchemaValue:
+        return {"type": "string", "format": TIMEDELTA_FORMAT}
+
+    def set_schema(self, schema: core_schema.SetSchema) -> JsonSchemaValue:
+        return super().set_schema(schema) | {"x-set": True}
+
+    def frozenset_schema(self, schema: core_schema.FrozenSetSchema) -> JsonSchemaValue:
+        return super().frozenset_schema(schema) | {"x-set": True}
+
+    def dict_schema(self, schema: core_schema.DictSchema) -> JsonSchemaValue:
+        json_schema = super().dict_schema(schema)
+        keys: Any = schema.get("keys_schema", {})
+        keys = self._shared.get(keys.get("schema_ref", ""), keys)
+        labels = to_jsonable_python(keys.get("members") or keys.get("expected") or [])
+        if all(isinstance(label, str) for label in labels):
+            return json_schema
+        # A key is a string, which Pydantic converts only to a bool or for an enum of one type.
+        names = [
+            label if isinstance(label, str) else json.dumps(label)
+            for label in labels
+            if isinstance(label, str | bool) or keys.get("sub_type")
+        ]
+        if not names:
+            raise TypeError(
+                f"Pydantic reads no JSON key as {labels[0]!r}. Use an IntEnum or strings."
+            )
+        titles = [member.name for member in keys["members"]] if keys.get("sub_type") else []
+        return json_schema | {"propertyNames": {"enum": names, "x-enum-varnames": titles}}
 
     def enum_schema(self, schema: core_schema.EnumSchema) -> JsonSchemaValue:
         names = [member.name for member in schema["members"]]
@@ -115,22 +152,8 @@ class DescribedSchemas(PlainSchemas):
                 member["description"] = f"{member.get('description', '')} {note}".strip()
         if schema["type"] == "typed-dict" or "properties" not in json_schema:
             return json_schema
-        self._classes.append(schema["cls"])
-        return json_schema | {"x-class": len(self._classes) - 1}
-
-    def _name_classes(self, branches: list[Any], definitions: dict[str, Any]) -> None:
-        """Where the fields cannot tell a union's classes apart, the model writes the name."""
-        names = [str(branch.get("$ref")).rpartition("/")[2] for branch in branches]
-        classes = {n: definitions[n] for n in names if "x-class" in definitions.get(n, {})}
-        if not any(_overlap(*pair) for pair in itertools.combinations(classes.values(), 2)):
-            return
-        for index, name in enumerate(names):
-            if own := classes.get(name):
-                self.named_classes[name] = TypeAdapter(self._classes[own["x-class"]])
-                branches[index] = own | {
-                    "properties": {CLASS_KEY: {"const": name}} | own["properties"],
-                    "required": [CLASS_KEY, *own.get("required", [])],
-                }
+        self.classes.append(schema["cls"])
+        return json_schema | {"x-class": len(self.classes) - 1}
 
 
 def notes(hint: Any) -> str:
@@ -139,21 +162,6 @@ def notes(hint: Any) -> str:
     own = arguments[1:] if typing.get_origin(hint) is typing.Annotated else ()
     texts = [a.documentation if isinstance(a, Doc) else a for a in own if isinstance(a, str | Doc)]
     return " ".join(filter(None, [*texts, *map(notes, arguments)]))
-
-
-def _overlap(first: JsonSchemaValue, second: JsonSchemaValue) -> bool:
-    """Whether all that one class requires would do for the other too."""
-    ours, theirs = dict(first["properties"]), dict(second["properties"])
-    for key in ours.keys() & theirs.keys():
-        labels = [
-            p.get("enum") or [p["const"]]
-            for p in (ours[key], theirs[key])
-            if {"enum", "const"} & p.keys()
-        ]
-        is_required = key in first.get("required", []) and key in second.get("required", [])
-        if is_required and len(labels) == 2 and not any(label in labels[1] for label in labels[0]):
-            return False
-    return {*first.get("required", []), *second.get("required", [])} <= ours.keys() & theirs.keys()
 
 
 def _zone(constraint: str | int | None) -> str:
