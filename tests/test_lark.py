@@ -2,6 +2,8 @@
 
 import itertools
 import re
+import sqlite3
+from contextlib import closing
 
 import pytest
 from lark import Lark, LarkError
@@ -9,6 +11,7 @@ from lark import Lark, LarkError
 from draftcast import ConstraintError, Grammar
 from draftcast.constraints import compile_constraint
 from draftcast.constraints.mask import Mask
+from draftcast.sql import outline, select_grammar
 
 
 def mask_of(source):
@@ -44,6 +47,9 @@ def parses(parser, text):
         ("start: box{/<.*?>/}\nbox{x}: x x?", "<>a"),
         ("start.1: S\n%import common.ESCAPED_STRING -> S", '"\\\n'),
         ('start: x A\nx: "a"\nA: "b"\n%override x: "c"\n%extend A: "a"\n%extend x: "b"', "abc"),
+        ('start: "a" "b"\n%import common.WS\n%ignore WS', "ab \n"),
+        ("start: ESCAPED_STRING\n%import common.ESCAPED_STRING", '"\\\n'),
+        ('start: "a"+\nunused: /b+?/\n%ignore " "', "a "),
         ('start: INT\n%override INT: "a"\n%import common.INT', "a1"),
         ('start: "\\d" \\\n "\\x61"\n  // why\n  | "a"', "\\da"),
     ],
@@ -100,6 +106,27 @@ def test_llguidances_dialect_is_kept_alone_and_beside_larks(source, text):
     mixed = source.replace("start:", 'start: own TAG\nTAG.2: ";" /.*?>/\nown:', 1)
     assert mask_of(mixed).matches(f"{text};a>".encode())
     assert not mask_of(mixed).matches(f"{text};a>>".encode())
+
+
+def test_a_grammar_that_only_llguidance_can_read_is_kept():
+    source = 'start: S\nS: ESCAPED_STRING & /.{3}/\n%import common.ESCAPED_STRING\n%ignore " "'
+    assert compile_constraint(Grammar(source)).parse('"a"') == '"a"'
+
+
+def test_a_terminal_does_not_backtrack():
+    source = 'start: "It is " {} "."\n{}'
+    assert not mask_of(source.format("N", r"N: /[0-9]+(\.[0-9]+)?/")).matches(b"It is 5.")
+    mask = mask_of(source.format("n", 'n: INT ("." INT)?\nINT: /[0-9]+/'))
+    assert all(map(mask.matches, [b"It is 5.", b"It is 5.5."]))
+
+
+def test_the_sql_outline_spells_names_as_the_grammar_takes_them():
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.execute('CREATE TABLE "my t" (id, größe, "unit price", "a\x7f")')
+        shown, grammar = outline(database), select_grammar(database)
+    columns = 'id, "größe", "unit price", "a\x7f"'
+    assert shown == f'Tables:\n"my t"({columns})'
+    assert mask_of(grammar.source).matches(f'SELECT {columns} FROM "my t"'.encode())
 
 
 DOUBLING = "".join(f"\nT{i}: T{i + 1} T{i + 1}" for i in range(40))

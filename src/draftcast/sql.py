@@ -3,7 +3,6 @@
 Each choice of tables has rules of its own, so a query names only columns that its tables have.
 """
 
-import json
 import re
 import sqlite3
 from collections import defaultdict
@@ -12,6 +11,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from draftcast.constraints import Grammar
+from draftcast.constraints.matcher import quote
 from draftcast.errors import InputError
 from draftcast.prompts import Prompts
 
@@ -22,6 +22,7 @@ PROMPTS = Prompts(
     constrained=f"Reply on one line, with only {_QUERY}.",
     project="Now give only that query, on one line, with each table's own name and no AS.",
 )
+_BARE = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _MOST_JOINED, _MOST_JOINS = 3, 60  # Tables in one FROM, and sets of them in the grammar.
 # @ stands for the number of a set of tables.
 _RULES = """
@@ -78,8 +79,10 @@ class _Link(NamedTuple):
 def outline(database: sqlite3.Connection) -> str:
     """The tables and their links, for a prompt."""
     tables = _tables(database)
-    lines = [f"{name}({', '.join(table.columns)})" for name, table in tables.items()]
-    links = ["{}.{} = {}.{}".format(*link) for link in _links(database, tables)]
+    lines = [
+        f"{_shown(name)}({', '.join(map(_shown, table.columns))})" for name, table in tables.items()
+    ]
+    links = ["{}.{} = {}.{}".format(*map(_shown, link)) for link in _links(database, tables)]
     return "\n".join(["Tables:", *lines, *["Links:"] * bool(links), *links])
 
 
@@ -182,9 +185,13 @@ def _quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
+def _shown(name: str) -> str:
+    return name if _BARE.fullmatch(name) else _quoted(name)
+
+
 def _spellings(database: sqlite3.Connection, name: str) -> str:
     """A name quoted, and bare in any case if SQLite reads it as a name."""
     quoted = _quoted(name)
     asked = f"SELECT {name}, {name}.{name} FROM (SELECT 7 AS {quoted}) AS {quoted}"
-    is_bare = re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) and _rows(database, asked) == [(7, 7)]
-    return json.dumps(quoted, ensure_ascii=False) + f" | /(?i-u){name}/" * bool(is_bare)
+    is_bare = _BARE.fullmatch(name) and _rows(database, asked) == [(7, 7)]
+    return quote(quoted) + f" | /(?i-u){name}/" * bool(is_bare)

@@ -18,6 +18,7 @@ from draftcast.constraints.lark.syntax import (
 from draftcast.constraints.lark.terminals import Terminals
 from draftcast.constraints.limits import Work
 from draftcast.constraints.matcher import grammar_error, quote
+from draftcast.errors import ConstraintError
 
 _ESCAPE = re.compile(
     r'\\(?:["\\nftr]|x[\da-fA-F]{2}|(?:u|U0000)(?![dD][89a-fA-F])[\da-fA-F]{4}'
@@ -34,13 +35,27 @@ def to_llguidance(source: str) -> str:
     # llguidance never sees templates: nested deeply enough, they overflow its stack.
     has_templates = "{" in tokens
     is_plain = not has_templates and not any(map(needs_automaton, tokens))
-    if is_plain and not grammar_error(source):
+    is_usable = is_plain and not grammar_error(source)
+    is_read_alike = tokens.isdisjoint({"%ignore", "ESCAPED_STRING"})
+    if is_usable and is_read_alike:
         return source
-    work = Work("grammar")
-    statements = templates.expand(_statements(lines), work)
-    terminals = Terminals(statements, work)
-    if not (is_plain or has_templates or terminals.translate() or grammar_error(source)):
-        return source  # Its lazy regexes are unused, or under llguidance's own options.
+    try:
+        work = Work("grammar")
+        statements = templates.expand(_statements(lines), work)
+        terminals = Terminals(statements, work)
+        if not (is_plain or has_templates or terminals.translate() or grammar_error(source)):
+            is_usable = True  # Its lazy regexes are unused, or under llguidance's own options.
+        if is_usable and is_read_alike:
+            return source
+        translated = _translated(source, statements, terminals)
+    except ConstraintError:
+        if not is_usable:
+            raise
+        return source  # It needs llguidance's additions where Lark's meaning has no room for them.
+    return source if is_usable and grammar_error(translated) else translated
+
+
+def _translated(source: str, statements: list[Statement], terminals: Terminals) -> str:
     # llguidance's copy of this one lets line breaks in.
     added = terminals.translate(imports={"ESCAPED_STRING"})
     ignored = [f"({_spell(s.body)})" for s in statements if s.name == "%ignore"]
