@@ -1,6 +1,7 @@
 """A valid value must also be the one that the input and the draft give."""
 
 import json
+from dataclasses import replace
 from datetime import date
 from typing import Literal
 
@@ -511,3 +512,60 @@ def test_a_value_is_not_respelt_as_other_text_with_its_letters(prompt, text):
 def test_a_line_break_beside_latex_stays_one():
     result = generate(says(r'"So\nx = \frac{1}{2} \times 3 \neq 1"'), str)
     assert result.value == "So\nx = \\frac{1}{2} \\times 3 \\neq 1"
+
+
+VISIT = record(
+    **{key: MAYBE_TEXT | {"description": "As written"} for key in ("day", "hour", "room")}
+)
+
+
+def visit(model, fitting, size=2 * 10**9, purpose=EXTRACT, **options):
+    """`fitting` has the keys that the model says a value fits, and it says no to the others."""
+    fits = {
+        f"`{k}` (As written)\nValue": "yes" if k in fitting else "no" for k in VISIT["properties"]
+    }
+    with running(model, answers=fits | purpose) as generator:
+        generator.engine.profile = replace(generator.engine.profile, parameters=size)
+        return generator.generate("At 8pm or 9pm.", VISIT, method="constrained", **options)
+
+
+@pytest.mark.parametrize(
+    ("written", "fitting", "value"),
+    [
+        (["8pm", None, None], ["hour"], [None, "8pm", None]),
+        (["8pm", "8pm", None], ["hour"], [None, "8pm", None]),
+        (["8pm", None, None], ["day", "hour"], ["8pm", None, None]),
+        (["8pm", None, None], [], ["8pm", None, None]),
+        (["8pm", "9pm", None], ["hour"], ["8pm", "9pm", None]),
+        (["8pm", None, "9pm"], ["hour"], [None, "8pm", "9pm"]),
+    ],
+)
+def test_a_value_moves_to_the_empty_field_that_it_fits(written, fitting, value):
+    result = visit(writes(dict(zip(VISIT["properties"], written, strict=True))), fitting)
+    assert list(result.value.values()) == value
+    assert kinds(result) == ["absent"] * (written != value)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"size": 70 * 10**9},
+        {"purpose": ANSWER},
+        {"examples": [("Room 4", {"day": None, "hour": None, "room": "4"})]},
+    ],
+)
+def test_it_stays_with_a_large_model_with_examples_and_outside_an_extraction(settings):
+    value = {"day": "8pm", "hour": None, "room": None}
+    assert visit(writes(value), ["hour"], **settings).value == value
+
+
+@pytest.mark.parametrize(("fitting", "day"), [([], None), (["day"], "8pm")])
+def test_a_doubtful_value_that_fits_nowhere_is_absent(fitting, day):
+    texts = [json.dumps({"day": day, "hour": None, "room": None}) for day in ("8pm", "9pm")]
+
+    def model(prompt, reply, vocabulary):
+        if reply == b'{"day": "':
+            return weights(vocabulary, {"8": 0.6, "9": 0.4}, rest=1e-9)
+        return says(*texts)(prompt, reply, vocabulary)
+
+    assert visit(model, fitting).value["day"] == day

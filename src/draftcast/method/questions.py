@@ -17,7 +17,7 @@ from draftcast.errors import InputError
 from draftcast.messages import Message, Messages, with_instruction
 from draftcast.method.draft import Draft
 from draftcast.method.output import Output
-from draftcast.method.request_kinds import EFFORT, PURPOSE, SPELLING, is_sorting, to_sort
+from draftcast.method.request_kinds import EFFORT, FIT, PURPOSE, SPELLING, is_sorting, to_sort
 from draftcast.method.run import Answer, Run
 from draftcast.record import Field
 
@@ -29,7 +29,7 @@ _YES_OR_NO = {"yes": True, "Yes": True, "no": False, "No": False}
 _PURPOSES: dict[str, Purpose] = {"extract": "extract", "answer": "answer", "invent": "invent"}
 # The least confidence for answers that a small model leans towards, and that would cost a right
 # value: a question of knowledge passes for extraction, and a field to reformat for one to copy.
-_EVEN, _LIKELY, _SURELY, _SURELY_A_COPY = 0.5, 0.75, 0.9, 0.95
+_EVEN, _LIKELY, _CLEARLY, _SURELY, _SURELY_A_COPY = 0.5, 0.75, 0.85, 0.9, 0.95
 # Each part of each long document gets the same questions about its request.
 _SORTED: WeakKeyDictionary[Engine, dict[Hashable, Field | None]] = WeakKeyDictionary()
 _MOST_SORTED = 256
@@ -67,6 +67,11 @@ class Questions:
     async def is_to_be_copied(self, name: str, *, surely: bool) -> bool | None:
         asked = to_sort(SPELLING, self.messages, f"\nField: {name}")
         return await self._choose(asked, {"copy": True, "change": False}, _SURELY_A_COPY * surely)
+
+    async def fits(self, name: str, value: str) -> bool | None:
+        """The text is left out: in it, the model would only repeat its mistake."""
+        asked = (*FIT, Message.of("user", f"Field: {name}\nValue: {value}"))
+        return await self._choose(asked, {"yes": True, "no": False}, _CLEARLY)
 
     async def means(self, wanted: str, written: str) -> bool | None:
         return await self._whether(f"Here, does {wanted} mean exactly the same as {written}?")

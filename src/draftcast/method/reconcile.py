@@ -16,7 +16,7 @@ from draftcast.engines.protocol import Intervention, Token
 from draftcast.files import parse_json
 from draftcast.method.checks import judge
 from draftcast.method.checks.case import Case
-from draftcast.method.checks.verdicts import Absent, Refuse, Replace, Retry, Verdict
+from draftcast.method.checks.verdicts import Absent, Move, Refuse, Replace, Retry, Verdict
 from draftcast.method.draft import Draft
 from draftcast.method.drafted_value import first_valid
 from draftcast.method.edits import edited
@@ -65,16 +65,18 @@ async def check_fields(
     except ValueError:
         return found  # Validation will say so.
     overrides = {i.path: i for i in found.interventions if i.kind == "overridden"}
-    has_copies = any(task.source.holds(one.value) for one in output.fields)
+    fields = output.fields
+    has_copies = any(task.source.holds(one.value) for one in fields)
     questions = Questions(task.conversation, run)
 
     async def check(one: Field) -> Verdict | None:
         place = constraint.place(one.path, data)
         override, before = overrides.get(one.path), rejected.get(one.path)
-        case = Case(one, place, task, draft, questions, override, before, has_copies, is_last_try)
+        case = Case(
+            one, place, fields, task, draft, questions, override, before, has_copies, is_last_try
+        )
         return await judge(case)
 
-    fields = output.fields
     judged = [verdict async for verdict in map_in_order(check, fields, _CHECKS_AT_ONCE)]
     verdicts = {one.path: verdict for one, verdict in zip(fields, judged, strict=True) if verdict}
     result = await asyncio.to_thread(_applied, verdicts, found, task, data)
@@ -102,6 +104,10 @@ def _applied(
     output, written = result.output, {one.path: one.text for one in result.output.fields}
     for path, verdict in verdicts.items():
         where = f"at {pointer(path) or '/'}"
+        if isinstance(verdict, Move):
+            if verdict.to in edits or verdict.to in verdicts:
+                continue  # That place is spoken for, and the value must not be lost.
+            edits |= {} if written[verdict.to] == written[path] else {verdict.to: written[path]}
         match verdict:
             case Replace(text, kind, detail):
                 edits |= {} if text == written[path] else {path: text}

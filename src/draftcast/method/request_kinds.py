@@ -1,4 +1,4 @@
-"""Prompts that sort a request into a kind.
+"""Prompts that sort a request, or a value, into a kind.
 
 Asked about a request in its own conversation, small models call everything extraction. Shown it
 after solved examples, which stay cached, they sort it far better.
@@ -14,8 +14,8 @@ _EDGE = 160  # Characters at each end of a message, which is where instructions 
 _LONG_LIST = re.compile(r"((?:\n[-*•] .{1,30}$){3})(?:\n[-*•] .{1,30}$){5,}", re.MULTILINE)
 
 
-def _prompt(instruction: str, *examples: tuple[str, str]) -> Messages:
-    turns = [(Message.of("user", f"Request: {a}"), Message.of("assistant", b)) for a, b in examples]
+def _prompt(instruction: str, *examples: tuple[str, str], head: str = "Request") -> Messages:
+    turns = [(Message.of("user", f"{head}: {a}"), Message.of("assistant", b)) for a, b in examples]
     return (Message.of("system", instruction), *(turn for pair in turns for turn in pair))
 
 
@@ -61,10 +61,26 @@ EFFORT = _prompt(
     ("It was Friday 19 days ago. What day is tomorrow?\nLabels: Monday, Tuesday, Friday", "steps"),
     ("Rate this review. It broke after 2 days.\nLabels: positive, negative", "direct"),
 )
+FIT = _prompt(
+    "Say whether each value is the kind of thing that its field asks for.\n"
+    "yes: it is, or it could be\n"
+    "no: it is another kind of thing, or only describes what should be named",
+    ("`supplier` (Name of the company)\nValue: Hartog & Sons", "yes"),
+    ("`supplier` (Name of the company)\nValue: a local firm", "no"),
+    ("`colour`\nValue: 3 kg", "no"),
+    ("`ship` (The ship's name)\nValue: never mind", "yes"),
+    ("`port` (Harbour town)\nValue: Portugal", "no"),
+    ("`dose` (How much to take)\nValue: två tabletter", "yes"),
+    ("`doctor` (Who is to be seen)\nValue: Bitte", "no"),
+    ("`vehicle` (The word for its kind)\nValue: van", "yes"),
+    ("`port` (Harbour town)\nValue: Ostvik", "yes"),
+    ("`play` (Title of the play)\nValue: comedies", "no"),
+    head="Field",
+)
 
 
 def is_sorting(messages: Messages) -> bool:
-    return messages[:-1] in (PURPOSE, SPELLING, EFFORT)
+    return messages[:-1] in (PURPOSE, SPELLING, EFFORT, FIT)
 
 
 def to_sort(prompt: Messages, conversation: Messages, addition: str = "") -> Messages:

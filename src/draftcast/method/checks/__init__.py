@@ -4,7 +4,7 @@ A value that stands in the input mostly costs nothing to check. For any other, t
 asked a question. No check needs logits, so all of them work on every engine.
 """
 
-from draftcast.method.checks import absence, copies, lines, overrides
+from draftcast.method.checks import absence, copies, kinds, lines, overrides
 from draftcast.method.checks.case import Case
 from draftcast.method.checks.verdicts import Verdict
 
@@ -20,6 +20,7 @@ _CHECKS = (
     copies.misplaced,
     absence.unstated,
     absence.invented,
+    kinds.miscast,
 )
 
 

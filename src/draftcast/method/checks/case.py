@@ -1,6 +1,7 @@
 """One field, with all that the checks need to know about it."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -17,6 +18,7 @@ from draftcast.values.source import Source
 class Case:
     field: Field
     place: Place
+    fields: Sequence[Field]  # All of the output's.
     task: Task
     draft: Draft
     questions: Questions

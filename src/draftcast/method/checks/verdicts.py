@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from draftcast.constraints.scanner import Path
 from draftcast.engines.protocol import InterventionKind
 
 
@@ -17,6 +18,13 @@ class Absent:
     """There is no value. That is an answer where the schema has a way to say so."""
 
     detail: str
+
+
+@dataclass(frozen=True)
+class Move(Absent):
+    """The value belongs in a field that is null."""
+
+    to: Path
 
 
 @dataclass(frozen=True)
