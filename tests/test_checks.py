@@ -280,6 +280,7 @@ def test_a_valid_number_may_still_be_ambiguous(prompt, value):
             "12 TEMENGUNG ROAD, MAHKOTA",
             "12 TEMENGGUNG ROAD, MAHKOTA",
         ),
+        ("Come at 8pm.", "8PM", "8pm"),
         ("play last fm", "Last.fm", "last fm"),
         ("Order 1234 of the long spring list", "Order 1235 of the long spring list", None),
         ("Ask Joanna.", "Anna", None),
@@ -479,6 +480,17 @@ def test_a_drafts_number_may_be_given_in_a_smaller_unit(draft, number):
     assert generate(model, int, method="dccd", answers=answers).value == number
 
 
+@pytest.mark.parametrize("written", ["1000", "1800"])
+def test_a_whole_number_that_gains_zeros_is_put_back(written):
+    model, answers = turns("1. Add 9 and 9.\n2. It is 18.", written), {"Which number": "18"}
+    assert generate(model, int, method="dccd", answers=answers).value == 18
+
+
+def test_a_list_that_a_draft_ends_with_is_kept():
+    model = turns("So the primes are [2, 3, 5].", "[2, 3]")
+    assert generate(model, list[int], method="dccd").value == [2, 3, 5]
+
+
 def test_an_object_goes_with_all_its_absent_values():
     home = record(street="string", city=MAYBE_TEXT) | {"type": ["object", "null"]}
     model = writes({"home": {"street": "N/A", "city": "Unknown"}, "name": "Bo"})
@@ -491,6 +503,7 @@ def test_an_object_goes_with_all_its_absent_values():
     [
         (list[str], "Name three alkali metals.", ANSWER, ["Li", "Na", "K"], ["Li", "Na", "K"]),
         (list[str], "Tags: red", EXTRACT, ["red", "NA"], ["red"]),
+        (str, "状态为N/A。", EXTRACT, "N/A", "N/A"),
         (str, "Allergies: none", EXTRACT, "None", "None"),
         (str | None, "Use null if unknown.", EXTRACT, "Unknown", None),
         (str | None, "Phone 555-1234", EXTRACT, "-", None),
@@ -519,14 +532,14 @@ VISIT = record(
 )
 
 
-def visit(model, fitting, size=2 * 10**9, purpose=EXTRACT, **options):
+def visit(model, fitting, size=2 * 10**9, purpose=EXTRACT, schema=VISIT, **options):
     """`fitting` has the keys that the model says a value fits, and it says no to the others."""
     fits = {
         f"`{k}` (As written)\nValue": "yes" if k in fitting else "no" for k in VISIT["properties"]
     }
     with running(model, answers=fits | purpose) as generator:
         generator.engine.profile = replace(generator.engine.profile, parameters=size)
-        return generator.generate("At 8pm or 9pm.", VISIT, method="constrained", **options)
+        return generator.generate("At 8pm or 9pm.", schema, method="constrained", **options)
 
 
 @pytest.mark.parametrize(
@@ -551,10 +564,11 @@ def test_a_value_moves_to_the_empty_field_that_it_fits(written, fitting, value):
     [
         {"size": 70 * 10**9},
         {"purpose": ANSWER},
+        {"schema": VISIT | {"allOf": [{"properties": {"hour": {"maxLength": 2}}}]}},
         {"examples": [("Room 4", {"day": None, "hour": None, "room": "4"})]},
     ],
 )
-def test_it_stays_with_a_large_model_with_examples_and_outside_an_extraction(settings):
+def test_it_stays_where_a_move_is_uncalled_for_or_forbidden(settings):
     value = {"day": "8pm", "hour": None, "room": None}
     assert visit(writes(value), ["hour"], **settings).value == value
 

@@ -119,7 +119,12 @@ def test_a_label_has_other_spellings(written):
 
 @pytest.mark.parametrize(
     ("pattern", "written", "value"),
-    [(r"^\d{7}$", "555-1234", "5551234"), ("^[A-Z]{2}$", "de", "DE"), (r"^\w+$", "a b", "ab")],
+    [
+        (r"^\d{7}$", "555-1234", "5551234"),
+        ("^[A-Z]{2}$", "de", "DE"),
+        (r"^\w+$", "a b", "ab"),
+        ("^[A-Z]{2}$", "U.S.", "US"),
+    ],
 )
 def test_a_string_takes_the_case_and_marks_of_its_pattern(pattern, written, value):
     schema = record(s={"type": "string", "pattern": pattern})
@@ -333,6 +338,11 @@ def test_a_grammar_gets_its_shortest_ending_when_the_model_stops(grammar, writte
 def test_a_word_ends_before_the_chat_that_follows_it():
     result = generate(says("Paris is the capital"), Regex("[A-Za-z]+"))
     assert (result.value, kinds(result)) == ("Paris", ["ended"])
+
+
+@pytest.mark.parametrize("written", ["42-year-old", "42/hour", "42 m"])
+def test_a_number_ends_before_its_unit(written):
+    assert generate(says(written), Regex(r"\d+")).value == "42"
 
 
 def test_a_blank_that_a_grammar_lacks_does_not_end_it():

@@ -4,7 +4,6 @@ import json
 import random
 import re
 from itertools import accumulate
-from typing import Literal
 
 import pytest
 from pydantic import BaseModel, model_validator
@@ -356,7 +355,6 @@ def test_a_name_that_comes_again_is_one_item_and_an_equal_entry_is_asked_about()
     ("schema", "item"),
     [
         (record(payee="string", amount="string"), {"payee": "Cafe", "amount": "4.50 EUR"}),
-        (record(payee="string"), {"payee": "Cafe"}),
         ({"type": "string"}, "4.50 EUR"),
     ],
 )
@@ -371,16 +369,12 @@ def test_equal_entries_are_each_kept_once_and_asked_about(schema, item, count, f
     assert (result.value, result.review) == ([item] * count, [f"/{n}" for n in range(1, count)])
 
 
-def test_labels_that_come_again_are_kept_unless_they_are_a_set():
-    labels, label = ["good", "bad", "good", "good"], Literal["good", "bad"]
-    document = Document(lease(*(f"Review: {each}." for each in labels), filler=4).encode())
-
-    def read(text, _):
-        return re.findall(r"Review: (\w+)", text)
-
-    result = ask(read, document, list[label], review_below=0)
-    assert (result.value, result.review) == (labels, ["/2", "/3"])
-    assert ask(read, document, set[label]).json_value == ["good", "bad"]
+@pytest.mark.parametrize(
+    ("schema", "item"), [(record(name="string"), {"name": "Cafe"}), ({"enum": ["fee"]}, "fee")]
+)
+def test_a_party_or_a_tag_that_every_window_gives_is_listed_once(schema, item):
+    document = Document((f"Cafe takes a fee. {FILLER * 15}\n\n" * 4).encode())
+    assert ask(lambda *_: [item], document, {"type": "array", "items": schema}).value == [item]
 
 
 def test_an_item_that_lacks_a_required_value_is_reported_and_not_invented():

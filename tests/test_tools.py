@@ -255,8 +255,8 @@ def test_a_call_that_a_thought_rejects_is_not_made():
     assert generate(turns(draft, eager), Tools(TOOLS), method="dccd").value.reply == "1"
 
 
-def test_a_draft_may_make_one_call_twice_or_correct_one():
+def test_a_draft_may_make_one_call_twice_and_restate_it():
     twice = json.dumps({"calls": [ONE, ONE]})
     assert generate(turns(twice, twice), Tools(TOOLS), method="dccd").text == twice
-    model = turns(f"{json.dumps(BOOK)} I mean: {json.dumps(ONE)}", json.dumps({"calls": [ONE]}))
-    assert generate(model, Tools(TOOLS), method="dccd").json_value == {"calls": [ONE]}
+    model = turns(f"{twice} That is: {json.dumps(ONE)}", json.dumps({"calls": [ONE]}))
+    assert generate(model, Tools(TOOLS), method="dccd").json_value == {"calls": [ONE, ONE]}

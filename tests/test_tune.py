@@ -1,10 +1,12 @@
 """`draftcast tune`, its plans, and its promise."""
 
+import asyncio
 import json
 import math
 import random
 import re
 import tomllib
+from dataclasses import replace
 from datetime import datetime
 from decimal import Decimal
 from typing import Literal
@@ -20,6 +22,7 @@ from draftcast.plan_file import plan_text
 from draftcast.tuning.calibration import calibrated, fit
 from draftcast.tuning.threshold import RISK, find_threshold, rows_needed
 from draftcast.tuning.trials import Outcome, Trial, schedule
+from draftcast.tuning.tuner import Tuner
 from tests.conftest import json_lines, record
 from tests.toy import END, ToyRuntime, running, says, weights
 
@@ -286,3 +289,14 @@ def test_a_default_in_a_recursive_schema_has_an_end(tmp_path):
     schema = {"type": "object", "properties": {"next": {"$ref": "#", "default": {}}}}
     (path := tmp_path / "rows.jsonl").write_text('{"prompt": "?", "expected": {}}')
     assert load_problems("own", path, schema)[0].judge({}).right
+
+
+def test_rows_that_are_too_long_to_be_examples_are_tuned_without_any(tmp_path):
+    rows = [{"prompt": f"{n} " + "x" * 2000, "choices": ["a"], "expected": "a"} for n in range(24)]
+    (path := tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    tuner = Tuner(load_problems("own", path, None), read_options({}), 200)
+    with running(says("a")) as generator:
+        generator.engine.profile = replace(generator.engine.profile, context=1000)
+        tuning = asyncio.run(tuner.run(generator, 2, lambda _: None))
+    assert tuning.trials
+    assert not any(trial.options["examples"] for trial in tuning.trials)

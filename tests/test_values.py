@@ -78,3 +78,5 @@ def test_the_end_of_a_span_is_no_time_zone():
 
 def test_a_date_in_another_month_does_not_stand_in_the_text():
     assert not Source("On 5 March 2024.").holds("2024-04-05")
+    for text in ("March 5-7, 2024", "05MAR24", "Tue Mar 5 10:00:00 2024"):
+        assert Source(text).holds("2024-03-05")

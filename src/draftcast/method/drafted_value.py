@@ -9,6 +9,7 @@ from draftcast.constraints import Constraint, InvalidValueError, Scanner
 from draftcast.values.replies import fenced_blocks
 
 _OPENING = re.compile(r'\{\s*"|\[')
+_LEAD_IN = re.compile(r"(?:^|[\n:=]|\b(?:is|are))[ *`]*\Z")
 _MOST_OPENINGS = 200
 
 
@@ -23,7 +24,7 @@ def json_values(text: str) -> Iterator[tuple[Any, str, bool]]:
                 end = getattr(error, "pos", len(text))  # A part of broken JSON is no answer.
                 continue
             rest = text[end:].lstrip(". \n")
-            is_led_in = text[:start].rstrip(" *`")[-1:] in "\n:="
+            is_led_in = bool(_LEAD_IN.search(text[max(0, start - 12) : start]))
             yield value, text[start:end], is_led_in and (not rest or rest.startswith("```"))
 
 

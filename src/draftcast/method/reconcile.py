@@ -81,14 +81,14 @@ async def check_fields(
     verdicts = {one.path: verdict for one, verdict in zip(fields, judged, strict=True) if verdict}
     result = await asyncio.to_thread(_applied, verdicts, found, task, data)
     is_edited = result.output is not output
-    unfit = await asyncio.to_thread(_unfit, verdicts, result, task) if is_edited else {}
+    unfit = await asyncio.to_thread(_unfit, verdicts, result, task) if is_edited else []
     if unfit:
         # A correction that the constraint refuses is no reason to lose a valid value. But a number
         # or a settled reading is what the model meant, so that is an override.
-        for path, text in unfit.items():
-            del verdicts[path]
-            if path in overrides or not text.startswith('"'):
-                verdicts[path] = Refuse(text)
+        for path in unfit:
+            edit = verdicts.pop(path)
+            if isinstance(edit, Replace) and (path in overrides or not edit.text.startswith('"')):
+                verdicts[path] = Refuse(edit.text)
         result = await asyncio.to_thread(_applied, verdicts, found, task, data)
     if None in overrides and not is_last_try:
         result.complaints.append(overrides[None].detail)
@@ -128,14 +128,18 @@ def _applied(
     return result
 
 
-def _unfit(verdicts: Mapping[Path, Verdict], result: Reconciled, task: Task) -> dict[Path, str]:
-    """The replacements that make the output invalid."""
+def _unfit(verdicts: Mapping[Path, Verdict], result: Reconciled, task: Task) -> list[Path]:
+    """The fields whose replacements or moves make the output invalid."""
     try:
         task.masking.parse(result.output.text, task.context)
     except InvalidValueError as error:
-        at_fault = ((path, verdicts.get(path)) for path in error.paths)
-        return {path: edit.text for path, edit in at_fault if isinstance(edit, Replace)}
-    return {}
+        return [
+            path
+            for path, edit in verdicts.items()
+            if (isinstance(edit, Replace) and path in error.paths)
+            or (isinstance(edit, Move) and edit.to in error.paths)
+        ]
+    return []
 
 
 def _refusal(task: Task, output: Output, path: Path, meant: str, cause: str = "") -> str:

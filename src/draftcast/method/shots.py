@@ -13,7 +13,7 @@ from rapidfuzz.distance import Prefix
 from draftcast.constraints import Constraint
 from draftcast.constraints.scanner import Path
 from draftcast.engines.protocol import Token
-from draftcast.errors import InputError
+from draftcast.errors import PromptTooLongError
 from draftcast.examples import Examples, solved
 from draftcast.messages import Message, Messages, Text, with_system
 from draftcast.method.output import Output
@@ -156,7 +156,7 @@ def make_pool(
     own = (replace(shot, messages=_without(shot.messages, instruction)) for shot in shots)
     pool = Pool(constraint, tuple(own), instruction, room)
     if pool.shots and all(shot.size > room for shot in pool.shots):
-        raise InputError(
+        raise PromptTooLongError(
             f"Every example is longer than the {room:,.0f} characters that the context has room "
             "for. Shorten one to the passages that matter, or raise `context`."
         )

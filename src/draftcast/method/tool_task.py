@@ -50,19 +50,13 @@ class CallTask(Task):
         return path[:1] == ("calls",)
 
     def stated_in(self, draft: str) -> list[str]:
-        """Models write calls in our form, or each by itself, or as a list, and may restate them.
-
-        A projection that takes only the last of them has read it as a correction.
-        """
+        """Models write calls in our form, or each by itself, or as a list, and may restate them."""
         calls: list[Any] = []
-        last: list[Any] = []
         for value, _, _ in json_values(draft):
             listed = value.get("calls", [value]) if isinstance(value, dict) else value
-            if isinstance(listed, list) and any(map(_is_call, listed)):
-                last = list(filter(_is_call, listed))
-                calls += [call for call in last if call not in calls]
-        texts = [encode({"calls": each}) for each in (calls, last) if each]
-        return texts or super().stated_in(draft)
+            if isinstance(listed, list):
+                calls += [call for call in listed if _is_call(call) and call not in calls]
+        return [encode({"calls": calls})] if calls else super().stated_in(draft)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,13 +2,14 @@
 
 import random
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 from draftcast.concurrency import map_in_order
 from draftcast.constraints import compile_constraint
-from draftcast.errors import InputError
+from draftcast.errors import InputError, PromptTooLongError
 from draftcast.evals.problem import Problem
 from draftcast.examples import Example, Examples, in_writing
 from draftcast.files import dump_json
@@ -81,6 +82,8 @@ class Tuner:
                 on_answers(options["k"])
             return found
 
+        if not self.options["examples"]:
+            self._trials = [trial for trial in self._trials if await self._fits(trial, generator)]
         winner = await race(self._trials, self._choosing, self._race_budget, answer)
         calibration = fit(winner.outcomes)
         options = winner.options | {"calibration": calibration}
@@ -95,6 +98,13 @@ class Tuner:
                 threshold = 0.5  # Scores are 0 or 1, and a threshold of 1 marks every row.
             options["review_below"] = threshold or 1.0
         return Tuning(self._trials, winner, options, held_out, self.max_error, threshold)
+
+    async def _fits(self, trial: Trial, generator: Generator) -> bool:
+        """Our own choice of examples may be too long for the context, which is no one's mistake."""
+        with suppress(PromptTooLongError):
+            await generator.acheck(self.problems[0].output_type, **trial.options)
+            return True
+        return False
 
 
 def _trials(options: Options, examples: Examples, prompts: Mapping[str, Prompts]) -> list[Trial]:

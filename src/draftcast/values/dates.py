@@ -13,6 +13,7 @@ _DATE = re.compile(
     r"|\d\d?[a-z]{0,2}\W{1,2}[^\W\d]{3,12}\W{1,2}\d{4}"
     r"|[^\W\d]{3,12}\.? \d\d?[a-z]{0,2},? \d{4})\b"
 )
+_NEAR = 30  # Characters from a date's year to its day.
 _SPAN = re.compile(r"(?<![T:\d])\d\d?:\d\d ?[-\u2013] ?\d\d?:\d\d")  # Its end is no zone.
 _YEARS_AHEAD = 10  # Past this, a year in two digits may as well be a birth's.
 
@@ -54,6 +55,19 @@ def times(text: str) -> list[str]:
     clock = re.sub(r"^(\d\d?)[.h](\d\d)", r"\1:\2", text.strip())
     found = moments(text) if _CLOCK_BESIDE_A_DATE.search(text) else ()
     return [moment.timetz().isoformat() for moment in (found or moments(f"2000-01-01 {clock}"))[:1]]
+
+
+def is_mentioned(day: date, text: str) -> bool:
+    """Whether its year, its day and a month stand close together. A month's name is not read."""
+    for year in re.finditer(rf"(?<!\d)(?:{day.year}|{day.year % 100:02})(?!\d)", text):
+        around = f"{text[max(0, year.start() - _NEAR) : year.start()]}|{text[year.end() :][:_NEAR]}"
+        parts = [int(part) for part in re.findall(r"\d+", around)]
+        has_name = re.search(
+            rf"(?<!\d)0?{day.day}\D{{0,5}}[^\W\d]{{3}}|[^\W\d]{{3}}\W+0?{day.day}(?!\d)", around
+        )
+        if day.day in parts and (day.month in parts or has_name):
+            return True
+    return False
 
 
 def _parsed(text: str, order: str) -> datetime | None:

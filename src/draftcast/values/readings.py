@@ -14,6 +14,7 @@ from draftcast.values.words import letters, means_nothing
 
 _BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}
 _CODE = re.compile(r"(?=.*\d)(?!.*[a-z]{3}).*")
+_INITIALS = re.compile(r"(?:[^\W\d]\.){2,}")
 _SHORTEST_CODE = 5  # 10-15 is a range.
 _TEMPORAL = {"date": dates.dates, "date-time": dates.date_times, "time": dates.times}
 
@@ -69,6 +70,7 @@ def _spellings(text: str, shape: String) -> list[str]:
     """
     quantities = numbers.quantities(text)
     is_code = bool(_CODE.fullmatch(text)) and len(letters(text)) >= _SHORTEST_CODE
+    is_code |= bool(_INITIALS.fullmatch(text))
     forms = [text, text.strip()]
     if is_code or (shape.patterns and len(text) <= (shape.longest or len(text))):
         forms.append("".join(text.split()))

@@ -13,6 +13,7 @@ from typing import Any
 from rapidfuzz import fuzz
 from rapidfuzz.distance import Levenshtein
 
+from draftcast.values.dates import is_mentioned
 from draftcast.values.mentions import (
     ENGLISH,
     OTHER_LANGUAGES,
@@ -59,9 +60,16 @@ class Source:
         if re.fullmatch(r"-?\d+(\.\d+)?", value) and Decimal(value).copy_abs() in self.numbers:
             return True
         with suppress(ValueError):
-            if self.date_spans(date.fromisoformat(value[:10])):
+            if self._holds_date(date.fromisoformat(value[:10])):
                 return True
         return any(self._spans(letters(value)))
+
+    def _holds_date(self, day: date) -> bool:
+        """In a form that we cannot read, as March 5-7, 2024, its parts must stand together."""
+        if self.date_spans(day):
+            return True
+        others = ((year, of_month) for (year, _, of_month), _ in named_dates(self.text, ENGLISH))
+        return is_mentioned(day, self.text) and (day.year, day.day) not in others
 
     def date_spans(self, day: date, *, has_year: bool = True) -> list[Extent]:
         for year in (day.year, day.year % 100) if has_year else [None]:

@@ -19,7 +19,7 @@ async def placeholder(case: Case) -> Verdict | None:
         return None
     mention = f'"{text}"' if text in ("", "null") else text  # A request to use null means JSON's.
     # Where null is allowed, it says the same as a "none" in another case would.
-    flags = 0 if case.may_be_absent else re.IGNORECASE
+    flags = re.ASCII if case.may_be_absent else re.ASCII | re.IGNORECASE
     pattern = re.compile(rf"(?<![\w-]){re.escape(mention)}(?![\w-])", flags)
     if pattern.search(case.source.text) or pattern.search(place.description):
         return None

@@ -13,13 +13,12 @@ from draftcast.method.checks.case import Case
 from draftcast.method.checks.verdicts import Refuse, Replace, Retry, Verdict
 from draftcast.values.dates import latest_dates
 from draftcast.values.mentions import whole_date
-from draftcast.values.numbers import SIGNED, amounts, quantities, spellings
+from draftcast.values.numbers import SIGNED, amounts, quantities, spellings, written_numbers
 from draftcast.values.source import Source
 
 _OFFERED = 8
-_LONGEST_CODE = 3
 _CELLS = re.compile(r"[|\t]|\S[,;]\S")
-_UNITS = [Decimal(10) ** power for power in (2, 3, 6, 9)]  # Cents, grams, and 1.5 million.
+_UNITS = (100, 1000)  # As cents and grams are.
 _LETTERS_TO_A_SLIP = 8  # Less strict than usual, as the draft and the input must both agree.
 
 
@@ -128,8 +127,8 @@ async def misplaced(case: Case) -> Verdict | None:
 
 def _is_other_text(text: str, spelling: str) -> bool:
     """The same letters make a code and a word, as OR and or do, or two cells of a table."""
-    is_code = text.isupper() and len(text) <= _LONGEST_CODE and spelling.islower()
-    return is_code or bool(_CELLS.search(spelling) and not re.search(r"[,;|\t]", text))
+    is_code = re.fullmatch("[A-Z]{2}", text) and spelling.islower()
+    return bool(is_code or (_CELLS.search(spelling) and not re.search(r"[,;|\t]", text)))
 
 
 def _as_in_input(case: Case, spelling: str) -> Replace:
@@ -138,12 +137,14 @@ def _as_in_input(case: Case, spelling: str) -> Replace:
 
 
 def _holds(draft: Source, number: Decimal) -> bool:
-    """Rounded, in a smaller unit, or as a percentage's fraction, it is still the draft's number."""
+    """Rounded, scaled by its own word or `%`, or a fraction in a smaller unit, it is the same."""
     half = Decimal(5).scaleb(min(0, int(number.normalize().as_tuple().exponent)) - 1)
-    converted = {number / unit for unit in _UNITS} | (
-        {number * 100} if "%" in draft.text else set()
-    )
-    return any(abs(x - number) <= half or x in converted for x in draft.numbers_as_meant)
+    converted = {x for unit in _UNITS if (x := number / unit) % 1}
+    converted |= {number * 100} if "%" in draft.text else set()
+    if any(abs(x - number) <= half or x in converted for x in draft.numbers_as_meant):
+        return True
+    scaled = (own for _, end, own in written_numbers(draft.text) if draft.text[end - 1].isalpha())
+    return any(number in own for own in scaled)
 
 
 def _in_words(spelling: str) -> str:

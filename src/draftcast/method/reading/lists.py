@@ -122,8 +122,8 @@ class _Fitter:
         return kept[: array.most] or _NO_ITEMS
 
     def _distinct(self, items: list[Tree], value: Value) -> list[Tree]:
-        """A name that comes again is the same thing. Any other item may be a second one, such as
-        another payment, so it is kept, and a person is asked.
+        """A name that comes again is the same thing. An item with a number may be a second one,
+        such as another payment, so it is kept, and a person is asked.
         """
         own = re.compile(rf"{re.escape(value.path)}(/(any|one|all)Of/\d+)*")
         is_set = any(
@@ -148,9 +148,8 @@ class _Fitter:
 
 
 def _is_name(item: Tree) -> bool:
-    if not isinstance(item, Field) or item.is_label:
-        return False
-    return isinstance(item.value, str) and not _NUMBER.search(item.value)
+    """Parties and tags come in every window."""
+    return not any(_NUMBER.search(str(one.value)) for _, one in leaves(item))
 
 
 def _unread(window: Window) -> Intervention:

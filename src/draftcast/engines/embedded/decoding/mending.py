@@ -30,7 +30,7 @@ _MOSTLY_ALLOWED = math.log(0.5)
 _LOOKAHEAD, _LOOKAHEAD_ALONE = 64, 16  # Tokens. A string may take the rest of the budget.
 _TRIED = 8  # Labels.
 _SPLIT_THOUSANDS = re.compile(rb"-?[1-9]\d{0,2}(?:,\d{3})*,0")
-_CHAT = re.compile(r"(?!\w|\W{1,3}\d|[-'\u2019/]\w)")
+_CHAT = re.compile(r"(?!\w|\W{1,3}\d|(?<=[^\W\d])[-'\u2019/]\w)")
 
 
 class Mender:
@@ -154,8 +154,9 @@ class Mender:
         meanings = readings(wanted, place)
         spellings = [self._bare(spelling) for meaning in meanings for spelling in meaning]
         is_cut = wanted.text.startswith(begun) and _CHAT.match(wanted.text, len(begun))
-        # A value that stands alone may be followed by chat. A scale, as in 3 million, is none.
-        if begun and is_cut and not path and len(quantities(wanted.text)) < 2:
+        is_scaled = len(quantities(wanted.text)) > 1 and len(wanted.text) > len(begun) + 2
+        # A value that stands alone may be followed by chat, or by a unit such as m. Not by million.
+        if begun and is_cut and not path and not is_scaled:
             spellings.insert(0 if not writer.scanner else len(spellings), begun)
         if not (path or wanted.is_quoted or begun) and place.takes_any_text:
             return None  # It may be the chat that leads up to the string.
