@@ -150,6 +150,32 @@ def test_a_value_that_leaks_from_an_example_is_not_kept():
     assert result.value == {"name": None, "age": None}
 
 
+@pytest.mark.parametrize(
+    ("words", "name"), [("Dr Who", "Dr Who"), ("is in", "Doctor Who")]
+)
+def test_a_field_that_the_examples_copy_is_not_reworded(words, name):
+    examples, model = (
+        people([(x, x) for x in ("Ada", "Bo", "Cy")]),
+        says(ADA.replace("Ada", "Doctor Who")),
+    )
+    answers = {"the words": json.dumps({"words": words})}
+    result = generate(
+        model, PERSON, prompt="36: he is in. Dr Who", examples=examples, answers=answers
+    )
+    assert result.value["name"] == name
+
+
+@pytest.mark.parametrize(
+    ("prompt", "reply", "age"),
+    [("Ada", "?", None), ("Ada, three dozen", "yes", 36), ("Ada, thirty-six", "no", 36)],
+)
+def test_where_the_examples_numbers_are_written_one_that_is_not_needs_a_yes(prompt, reply, age):
+    examples = [(f"Bo is {n}", {"name": "Bo", "age": n}) for n in (4, 5, 6)]
+    answers = {"Going by": reply, "Does the text": "yes"}
+    result = generate(says(ADA), PERSON, prompt=prompt, examples=examples, answers=answers)
+    assert result.value["age"] == age
+
+
 def test_a_converted_value_of_an_example_does_not_leak_either():
     examples, answers = [("Met on 5 March 2024", "2024-03-05")], {PURPOSE: "extract", "Does": "no"}
     model = says('"2024-03-05"')

@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 
 from draftcast.constraints import Choice, Constraint, compile_constraint
 from draftcast.constraints.places import Place
+from draftcast.constraints.quoting import held_to
 from draftcast.constraints.scanner import Path
 from draftcast.documents.excerpt import is_passages
 from draftcast.engines.protocol import Engine, Generation, Projecting, Sampling
@@ -102,6 +103,15 @@ class Questions:
         is_sure = reply and reply.value in lines and (reply.chance or 0.0) >= _EVEN
         return str(reply.value) if reply and is_sure else None
 
+    async def words_that_give(self, name: str, text: str, draft: Draft) -> str | None:
+        """The mask keeps the model to the text, where it would reword."""
+        question = f'Reply with only this JSON: {{"words": the words of the text that give {name}}}'
+        words = {"type": "string", "x-quote": True}
+        schema = {"type": "object", "properties": {"words": words}, "required": ["words"]}
+        constraint = await asyncio.to_thread(lambda: held_to(compile_constraint(schema), text))
+        reply = await self._reply(with_instruction(draft.request, question), constraint)
+        return reply.value.strip() if reply and isinstance(reply.value, str) else None
+
     def _after(self, draft: Draft, question: str) -> Messages:
         if draft.text is None:
             return with_instruction(self.messages, question)
@@ -142,7 +152,7 @@ class Questions:
         return answer.reply
 
     async def _generate(self, messages: Messages, constraint: Constraint[Any]) -> Field | None:
-        request = self.run.request(messages, Projecting(constraint))
+        request = self.run.request(messages, Projecting(constraint, mend=not constraint.has_quotes))
         request = replace(request, max_tokens=_BUDGET, sampling=Sampling())
         if is_sorting(messages):  # All but the last message is our own text.
             request = replace(request, ends_in_excerpt=True, lasting=len(messages) - 1)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import islice
 from threading import Lock
 from typing import Any
 
@@ -55,7 +56,7 @@ class Pool:
     instruction: str = ""
     room: float = math.inf  # Characters for all that one row is shown.
     _copies: dict[Path, bool | None] = field(default_factory=dict)
-    _supplied: dict[Path, bool] = field(default_factory=dict)
+    _finds: dict[Path, list[bool]] = field(default_factory=dict)
 
     def own_text(self, conversation: Messages) -> str:
         return conversation[-1].text.removeprefix(self.instruction)
@@ -125,14 +126,22 @@ class Pool:
 
     def is_supplied(self, path: Path) -> bool:
         """Whether the examples have values there that their texts lack in any spelling."""
-        if (key := _any_item(path)) not in self._supplied:
-            lacking = [
-                not Locator(self.texts[at]).locate(one.value)
-                for one, at in self.values(path)[:_MOST_LOCATED]
-                if isinstance(one.value, str) and one.value.strip()
+        found = self._located(path)
+        return 10 * sum(found) < 9 * len(found)
+
+    def is_written(self, path: Path) -> bool:
+        """Whether they show that the field's value always stands in the text, in some spelling."""
+        found = self._located(path)
+        return len(found) >= _TELLING and all(found)
+
+    def _located(self, path: Path) -> list[bool]:
+        if (key := _any_item(path)) not in self._finds:
+            given = (pair for pair in self.values(path) if pair[0].value not in (None, ""))
+            self._finds[key] = [
+                bool(Locator(self.texts[at]).locate(one.value))
+                for one, at in islice(given, _MOST_LOCATED)
             ]
-            self._supplied[key] = 10 * sum(lacking) > len(lacking)
-        return self._supplied[key]
+        return self._finds[key]
 
 
 _pools: dict[object, Pool] = {}

@@ -1,11 +1,13 @@
 """Values that stand where the input has none."""
 
+import asyncio
 import re
 
 from draftcast.constraints.shapes import String
 from draftcast.method.checks.case import Case
 from draftcast.method.checks.verdicts import Absent, Replace, Retry, Verdict
 from draftcast.method.select import PROSE_WORDS
+from draftcast.values.locating import Locator
 from draftcast.values.source import Source
 from draftcast.values.words import means_nothing
 
@@ -47,6 +49,19 @@ async def unstated(case: Case) -> Verdict | None:
         return None
     detail = "the model says that the passages do not state it"
     return Absent(detail) if case.may_be_absent else Replace("false", "rescored", detail)
+
+
+async def unwritten(case: Case) -> Verdict | None:
+    """Where the examples' numbers all stand in their texts, one that does not needs a sure yes."""
+    if case.number is None or not case.may_be_absent or case.draft.is_generated:
+        return None
+    if not case.task.pool.is_written(case.field.path) or _is_in_input(case):
+        return None
+    if await asyncio.to_thread(Locator(case.source.text).locate, case.number):
+        return None  # It stands there in words.
+    if await case.questions.applies(case.name, case.field.text):
+        return None
+    return Absent(f"{case.field.text} is not in the text, as the examples' numbers are")
 
 
 async def invented(case: Case) -> Verdict | None:

@@ -7,6 +7,8 @@ from contextlib import suppress
 from datetime import datetime
 from decimal import Decimal
 
+from rapidfuzz import fuzz
+
 from draftcast.constraints.places import Place
 from draftcast.constraints.shapes import Number, Object, String, encode
 from draftcast.method.checks.case import Case
@@ -15,8 +17,11 @@ from draftcast.values.dates import latest_dates
 from draftcast.values.mentions import whole_date
 from draftcast.values.numbers import SIGNED, amounts, quantities, spellings, written_numbers
 from draftcast.values.source import Source
+from draftcast.values.words import letters
 
 _OFFERED = 8
+_LONGEST_QUOTED = 10_000  # Characters. A mask of every part of a text takes time to build.
+_ALIKE = 50  # Per cent. Words that are less like the value are another answer.
 _CELLS = re.compile(r"[|\t]|\S[,;]\S")
 _UNITS = (100, 1000)  # As cents and grams are.
 _LETTERS_TO_A_SLIP = 8  # Less strict than usual, as the draft and the input must both agree.
@@ -52,6 +57,20 @@ async def reformatted(case: Case) -> Verdict | None:
     if len(written) != 1 or not await case.is_to_be_copied(surely=True, from_input=True):
         return None
     return _as_in_input(case, written.pop())
+
+
+async def reworded(case: Case) -> Verdict | None:
+    """Examples show that the field is a copy, and yet a model writes 8:00PM for 8pm."""
+    text, source = case.text, case.source
+    if not text or not case.place.takes_any_text or not case.is_shown_as_copy:
+        return None
+    if source.holds(text) or not case.draws_on_input(text):
+        return None  # The second may be made up, which is for another check to say.
+    if len(own := case.task.pool.own_text(case.task.conversation)) > _LONGEST_QUOTED:
+        return None
+    words = await case.questions.words_that_give(case.name, own, case.draft)
+    is_alike = words and source.holds(words) and fuzz.ratio(letters(words), letters(text)) >= _ALIKE
+    return _as_in_input(case, words) if words and is_alike else None
 
 
 async def ambiguous(case: Case) -> Verdict | None:
