@@ -228,7 +228,7 @@ def test_a_picture_is_passed_on_without_its_metadata():
         (lambda: papers.pdf("Cut short")[:300], "PDF is damaged"),
         (lambda: saved(photo())[:900], "picture is damaged"),
         (lambda: b"<html>" + b"<div>x" * 5000, "HTML is damaged"),
-        (lambda: b"<html>" + random.Random(0).randbytes(5000), "any known encoding"),
+        (lambda: b"<html>" + random.Random(0).randbytes(5000), "not text in UTF-8"),
         (lambda: papers.docx("<w:p>"), "docx file is damaged"),
         (lambda: papers.docx("")[:200], "docx file is damaged"),
         (lambda: papers.archive({"xl/workbook.xml": ""}), "not docx"),
