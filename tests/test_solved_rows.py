@@ -150,9 +150,7 @@ def test_a_value_that_leaks_from_an_example_is_not_kept():
     assert result.value == {"name": None, "age": None}
 
 
-@pytest.mark.parametrize(
-    ("words", "name"), [("Dr Who", "Dr Who"), ("is in", "Doctor Who")]
-)
+@pytest.mark.parametrize(("words", "name"), [("Dr Who", "Dr Who"), ("is in", "Doctor Who")])
 def test_a_field_that_the_examples_copy_is_not_reworded(words, name):
     examples, model = (
         people([(x, x) for x in ("Ada", "Bo", "Cy")]),

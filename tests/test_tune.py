@@ -300,3 +300,8 @@ def test_rows_that_are_too_long_to_be_examples_are_tuned_without_any(tmp_path):
         tuning = asyncio.run(tuner.run(generator, 2, lambda _: None))
     assert tuning.trials
     assert not any(trial.options["examples"] for trial in tuning.trials)
+
+
+def test_rounding_does_not_keep_tied_rows_from_passing():
+    rows = [(0.99, True)] * 60 + [(0.3, False)] * 15
+    assert 0.3 < find_threshold([math.nextafter(0.99, 1)] * 40 + [0.3] * 5, rows, 0.1) <= 0.99

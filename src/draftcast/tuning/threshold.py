@@ -24,7 +24,8 @@ def find_threshold(
     known: Sequence[float], rows: Sequence[Scored], max_error: float
 ) -> float | None:
     """The loosest that holds. The grid comes from the `known` scores, of other rows."""
-    ranked = sorted(known, reverse=True)
+    # Sure rows tie, and the last bits of a recomputed score must not decide whether they all pass.
+    ranked = sorted((score * (1 - 1e-9) for score in known), reverse=True)
     # With few rows, a strict threshold passes too few of them to prove anything.
     least = min(1.0, 1.2 * rows_needed(max_error) / max(1, len(rows)))
     grid = [ranked[len(ranked) * step // _STEPS] if ranked else 1.0 for step in range(_STEPS)]
