@@ -48,10 +48,13 @@ class Embedder:
 
     def embed(self, texts: Sequence[str]) -> "NDArray[Any]":
         """One row of length 1 for each text, so that a product is a cosine."""
-        with ThreadPoolExecutor(
-            min(physical_cores(), len(texts) // _TEXTS_TO_A_THREAD + 1)
-        ) as pool:
-            vectors: NDArray[Any] = self._numpy.array(list(pool.map(self._vector, texts)))
+        if len(texts) < _TEXTS_TO_A_THREAD:
+            rows = list(map(self._vector, texts))
+        else:
+            threads = min(physical_cores(), len(texts) // _TEXTS_TO_A_THREAD + 1)
+            with ThreadPoolExecutor(threads) as pool:
+                rows = list(pool.map(self._vector, texts))
+        vectors: NDArray[Any] = self._numpy.array(rows)
         vectors /= self._numpy.linalg.norm(vectors, axis=1, keepdims=True)
         return vectors
 

@@ -33,7 +33,7 @@ class Case:
 
     @property
     def with_draft(self) -> Source:
-        return Source(f"{self.source.text}\n{self.draft.text or ''}")
+        return Source(f"{self.source.text}\n{self.draft.text}") if self.draft.text else self.source
 
     @property
     def may_be_absent(self) -> bool:

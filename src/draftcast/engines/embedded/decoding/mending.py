@@ -154,9 +154,8 @@ class Mender:
         meanings = readings(wanted, place)
         spellings = [self._bare(spelling) for meaning in meanings for spelling in meaning]
         is_cut = wanted.text.startswith(begun) and _CHAT.match(wanted.text, len(begun))
-        is_scaled = len(quantities(wanted.text)) > 1 and len(wanted.text) > len(begun) + 2
         # A value that stands alone may be followed by chat, or by a unit such as m. Not by million.
-        if begun and is_cut and not path and not is_scaled:
+        if begun and is_cut and not path and not _is_scaled(wanted.text, begun):
             spellings.insert(0 if not writer.scanner else len(spellings), begun)
         if not (path or wanted.is_quoted or begun) and place.takes_any_text:
             return None  # It may be the chat that leads up to the string.
@@ -258,3 +257,7 @@ class Mender:
         if (token := step.best_of(self._enders(endings))) is not None:
             self._writer.put(step, token)
         return token is not None
+
+
+def _is_scaled(text: str, begun: str) -> bool:
+    return len(text) > len(begun) + 2 and len(quantities(text)) > 1
