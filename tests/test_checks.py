@@ -583,3 +583,16 @@ def test_a_doubtful_value_that_fits_nowhere_is_absent(fitting, day):
         return says(*texts)(prompt, reply, vocabulary)
 
     assert visit(model, fitting).value["day"] == day
+
+
+@pytest.mark.parametrize(
+    ("key", "applies", "is_kept"),
+    [("phone", "no", False), ("telefax", "yes", True), ("fax", "no", True)],
+)
+@pytest.mark.parametrize("value", ["555 01", {"number": "555 01"}])
+def test_a_value_meant_for_another_key_does_not_fill_one_that_is_left(key, applies, is_kept, value):
+    fax = "string" if isinstance(value, str) else record(number="string")
+    schema = record(name="string", fax=fax) | {"required": ["name"]}
+    model = says(*(json.dumps({"name": "Ada", own: value}) for own in (key, "fax")))
+    result = generate(model, schema, prompt="Ada, 555 01", answers=EXTRACT | {"Going by": applies})
+    assert result.value == {"name": "Ada"} | ({"fax": value} if is_kept else {})

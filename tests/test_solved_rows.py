@@ -4,6 +4,7 @@ import json
 import logging
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
+from decimal import Decimal
 
 import pytest
 from pydantic import BaseModel, Field
@@ -294,3 +295,13 @@ def test_a_named_embedder_must_load_but_the_default_need_not(tmp_path, monkeypat
     with caplog.at_level(logging.WARNING):
         assert similarity.load_embedder(str(tmp_path)) is None
     assert "are not ranked" in caplog.text
+
+
+def test_an_examples_decimal_may_be_a_number(tmp_path):
+    class Bill(BaseModel):
+        total: Decimal
+
+    path = tmp_path / "solved.jsonl"
+    path.write_text('{"prompt": "Pay 12.1", "expected": {"total": 12.1}}\n')
+    (prompt,) = shown(Bill, "Pay 3", says('{"total": "3"}'), examples=path)
+    assert '{"total": "12.1"}' in prompt

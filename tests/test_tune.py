@@ -16,7 +16,9 @@ from pydantic import BaseModel
 
 from draftcast import Choice, InputError, Prompts, compile_constraint
 from draftcast.engines.embedded.engine import EmbeddedEngine
+from draftcast.evals.replay import Recordings, replaying
 from draftcast.evals.tasks import load_problems
+from draftcast.journal import Journal
 from draftcast.options import chosen, read_options
 from draftcast.plan_file import plan_text
 from draftcast.tuning.calibration import calibrated, fit
@@ -305,3 +307,14 @@ def test_rows_that_are_too_long_to_be_examples_are_tuned_without_any(tmp_path):
 def test_rounding_does_not_keep_tied_rows_from_passing():
     rows = [(0.99, True)] * 60 + [(0.3, False)] * 15
     assert 0.3 < find_threshold([math.nextafter(0.99, 1)] * 40 + [0.3] * 5, rows, 0.1) <= 0.99
+
+
+def test_stopped_answers_serve_only_the_weights_that_gave_them(tmp_path):
+    def answer(reply, identity):
+        with running(says(reply)) as loaded:
+            loaded.engine.profile = replace(loaded.engine.profile, identity=identity)
+            recordings = Recordings(Journal(tmp_path / "answers"))
+            with replaying(loaded, recordings, by_name=False) as generator:
+                return generator.generate("?", int, method="constrained").value
+
+    assert [answer("1", "old"), answer("2", "old"), answer("3", "new")] == [1, 1, 3]

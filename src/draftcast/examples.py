@@ -17,7 +17,7 @@ from draftcast.errors import InputError
 from draftcast.files import dump_json, parse_json
 from draftcast.messages import Message, Messages
 from draftcast.rows import Row, Source
-from draftcast.rows.labels import read_label
+from draftcast.rows.labels import read_label, spelt_as_wanted
 from draftcast.rows.text_file import unless_unicode
 
 MAX_EXAMPLES = 10_000
@@ -118,20 +118,22 @@ def solved(
 def _output(example: Example, constraint: Constraint[Any] | None, context: Any) -> str:
     value = read_label(parse_json(example.value), constraint, example.is_text, example.is_columns)
     text: str = (
-        dump_json(_in_order(value, constraint, ())) if constraint and constraint.is_json else value
+        dump_json(_as_masked(value, constraint, ())) if constraint and constraint.is_json else value
     )
     if constraint:
         constraint.parse(text, context)
     return text
 
 
-def _in_order(value: Any, constraint: Constraint[Any], path: tuple[str | int, ...]) -> Any:
-    """With its keys as the mask will have them."""
+def _as_masked(value: Any, constraint: Constraint[Any], path: tuple[str | int, ...]) -> Any:
+    """With its keys and numbers as the mask will have them."""
     if isinstance(value, list):
-        return [_in_order(item, constraint, (*path, at)) for at, item in enumerate(value)]
+        return [_as_masked(item, constraint, (*path, at)) for at, item in enumerate(value)]
+    if type(value) in (int, float):
+        return spelt_as_wanted(value, constraint.place(path))
     if not isinstance(value, dict):
         return value
     shapes = constraint.place(path).shapes_of(Object)
     fitting = next((s.properties for s in shapes if s.properties.keys() >= value.keys()), {})
     keys = dict.fromkeys([*(key for key in fitting if key in value), *value])
-    return {key: _in_order(value[key], constraint, (*path, key)) for key in keys}
+    return {key: _as_masked(value[key], constraint, (*path, key)) for key in keys}

@@ -72,7 +72,7 @@ def tune(
     answers.touch(source.stat().st_mode & 0o666 | 0o600)
     with (
         Generator(**models) as loaded,
-        replaying(loaded, Recordings(Journal(answers))) as generator,
+        replaying(loaded, Recordings(Journal(answers)), by_name=False) as generator,
         progress_bar(quiet=quiet) as progress,
     ):
         bar = progress.add_task("Answers", total=budget)

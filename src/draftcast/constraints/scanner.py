@@ -45,6 +45,7 @@ class Scanner:
         self.expects_key = False  # Also true inside the key.
         # The first key that its object already had, and the offset of the comma before it.
         self.duplicate: tuple[str, int] | None = None
+        self.keyed: Path = ()  # Where the last whole key leads.
         self._containers: list[_Container] = []
         self._key = bytearray()
         self._size = 0
@@ -92,6 +93,7 @@ class Scanner:
             with suppress(ValueError):
                 key = json.loads(f'"{key}"')
             container.step = key
+            self.keyed = self.path
             if key in container.keys and not self.duplicate:
                 self.duplicate = key, container.comma
             container.keys.add(key)

@@ -8,10 +8,10 @@ from typing import Any
 from draftcast.constraints import Constraint, InvalidValueError
 from draftcast.constraints.shapes import Array, Object
 from draftcast.errors import OutputError
+from draftcast.method.drafted_value import json_values
 from draftcast.result import Result
 from draftcast.values.replies import answer_of, fenced_blocks
 
-_STRING_OR_BRACKET = re.compile(r'"(?:\\.|[^"\\\n])*"|[\[\]{}]')
 _LEAD_IN = re.compile(r"^|:\**\s|\bis\s")
 
 
@@ -46,7 +46,7 @@ def read_reply(reply: Result[Any], constraint: Constraint[Any]) -> Result[Any]:
 def _in_chat(text: str, constraint: Constraint[Any]) -> Iterable[str]:
     place = constraint.place(())
     if any(isinstance(shape, Object | Array) for shape in place.shapes):
-        return _bracketed(text)
+        return (written for _, written, _ in json_values(text))
     if constraint.kind == "grammar":  # One line of a program may be a whole, other program.
         return ()
     marks = " *`" if constraint.is_json else " *`\"'"
@@ -55,15 +55,3 @@ def _in_chat(text: str, constraint: Constraint[Any]) -> Iterable[str]:
         for line in text.splitlines()
         for lead in _LEAD_IN.finditer(line)
     )
-
-
-def _bracketed(text: str) -> Iterator[str]:
-    """Only the outermost, since a part of a broken value is no answer."""
-    opened: list[int] = []
-    for mark in _STRING_OR_BRACKET.finditer(text):
-        if mark[0] in ("[", "{"):
-            opened.append(mark.start())
-        elif mark[0] in ("]", "}") and opened:
-            start = opened.pop()
-            if not opened:
-                yield text[start : mark.end()]

@@ -130,17 +130,18 @@ def run_name(engine: Engine) -> str:
     return profile.model + f" on {profile.engine}" * (profile.engine != "llama.cpp")
 
 
-def replaying(models: Generator, recordings: Recordings) -> Generator:
+def replaying(models: Generator, recordings: Recordings, *, by_name: bool = True) -> Generator:
+    """Replies go `by_name` of their model where the caller holds each name to its weights."""
     engines = [
-        ReplayingEngine(engine, recordings)
+        ReplayingEngine(engine, recordings, "" if by_name else engine.profile.identity)
         for engine in dict.fromkeys([models.drafter, models.projector])
     ]
     return Generator(engines[0], projector=engines[-1])
 
 
 class ReplayingEngine:
-    def __init__(self, engine: Engine, recordings: Recordings) -> None:
-        self._engine, self._recordings = engine, recordings
+    def __init__(self, engine: Engine, recordings: Recordings, weights: str = "") -> None:
+        self._engine, self._recordings, self._weights = engine, recordings, weights
         self.profile = engine.profile
 
     async def generate(self, request: Request) -> AsyncGenerator[EngineEvent, None]:
@@ -160,7 +161,7 @@ class ReplayingEngine:
     def _key(self, request: Request) -> str:
         stage, sampling = request.stage, request.sampling
         parts: list[object] = [
-            run_name(self),
+            run_name(self) + self._weights,
             [(m.role, as_text(m), *_pictures(m)) for m in request.messages],
             [stage.constraint.grammar, stage.mend and _MENDING, stage.close_at_limit]
             if isinstance(stage, Projecting)

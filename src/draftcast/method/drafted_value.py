@@ -10,6 +10,7 @@ from draftcast.values.replies import fenced_blocks
 
 _OPENING = re.compile(r'\{\s*"|\[')
 _LEAD_IN = re.compile(r"(?:^|[\n:=]|\b(?:is|are))[ *`]*\Z")
+_STRING_OR_BRACKET = re.compile(r'"(?:\\.|[^"\\\n])*"|[\[\]{}]')
 _MOST_OPENINGS = 200
 
 
@@ -21,11 +22,21 @@ def json_values(text: str) -> Iterator[tuple[Any, str, bool]]:
             try:
                 value, end = decoder.raw_decode(text, start)
             except (ValueError, RecursionError) as error:
-                end = getattr(error, "pos", len(text))  # A part of broken JSON is no answer.
+                # A part of broken JSON is no answer.
+                end = max(getattr(error, "pos", len(text)), _closed_at(text, start) or 0)
                 continue
             rest = text[end:].lstrip(". \n")
             is_led_in = bool(_LEAD_IN.search(text[max(0, start - 12) : start]))
             yield value, text[start:end], is_led_in and (not rest or rest.startswith("```"))
+
+
+def _closed_at(text: str, start: int) -> int | None:
+    depth = 0
+    for mark in _STRING_OR_BRACKET.finditer(text, start):
+        depth += (mark[0] in "[{") - (mark[0] in "]}")
+        if not depth:
+            return mark.end()
+    return None
 
 
 def stated(answer: str, constraint: Constraint[Any]) -> list[str]:

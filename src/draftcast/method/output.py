@@ -11,7 +11,7 @@ from typing import Any
 
 from draftcast.constraints import Constraint, Scanner
 from draftcast.constraints.places import Place
-from draftcast.constraints.scanner import Span
+from draftcast.constraints.scanner import Path, Span
 from draftcast.constraints.shapes import Object
 from draftcast.engines.protocol import Rewind, Token
 from draftcast.files import whole_characters
@@ -19,6 +19,7 @@ from draftcast.method.probabilities import from_alternatives
 from draftcast.record import Field
 
 _CONTENT = re.compile(rb'[^\s"]')
+_MOSTLY_FORBIDDEN = math.log(0.5)
 
 
 class Output:
@@ -41,6 +42,8 @@ class Output:
         self._whole: list[Field] = []
         self._least: dict[int, float] = {}  # By the span's start.
         self._key_chance = 1.0
+        self._is_key_bent = False
+        self.bent_keys: set[Path] = set()  # Where the model had begun another key.
         self._has_logprobs = False
         for token in tokens:
             self._add(token)
@@ -96,7 +99,7 @@ class Output:
         self.tokens.append(token)
         self._data += token.data
         if self._scanner:
-            self._scanner.feed(token.data)
+            self._scan(self._scanner, token)
         if not token.data and self._spans and self._spans[-1].end is None:
             self._spans[-1].end = start
         self._has_logprobs |= token.logprob is not None
@@ -115,6 +118,15 @@ class Output:
                 self._least[span.start] = min(self._least.get(span.start, 1.0), own)
             if span.end is not None:
                 self._whole.append(self._read(span, self._least_chance(span)))
+
+    def _scan(self, scanner: Scanner, token: Token) -> None:
+        if scanner.expects_key and scanner.in_string and token.favourite is not None:
+            differs = token.favourite.partition(b'"')[0] != token.data.partition(b'"')[0]
+            self._is_key_bent |= differs and (token.log_mass or 0.0) < _MOSTLY_FORBIDDEN
+        scanner.feed(token.data)
+        if self._is_key_bent and not (scanner.expects_key and scanner.in_string):
+            self.bent_keys.add(scanner.keyed)
+            self._is_key_bent = False
 
     def _has_free_key(self, span: Span) -> bool:
         objects = self._constraint.place(span.path[:-1]).shapes_of(Object) if span.path else []

@@ -40,7 +40,9 @@ class Reconciled:
 
 def keep_draft(task: Task, draft: Draft, output: Output, is_whole: bool) -> Reconciled | None:
     """The draft's own value, if it has a valid one and the projection wrote something else."""
-    texts = [] if draft.text is None or draft.is_truncated else task.stated_in(draft.answer)
+    if draft.text is None or draft.is_truncated:
+        return None
+    texts = task.stated_in(draft.answer, output.text)
     if is_whole and any(_is_same(text, output.text, task.constraint.is_json) for text in texts):
         return None
     if (text := first_valid(texts, task.masking, task.context)) is None:
@@ -68,12 +70,21 @@ async def check_fields(
     fields = output.fields
     has_copies = any(task.source.holds(one.value) for one in fields)
     questions = Questions(task.conversation, run)
+    bent = {path for path in output.bent_keys if constraint.place(path, data).is_optional}
 
     async def check(one: Field) -> Verdict | None:
-        place = constraint.place(one.path, data)
-        override, before = overrides.get(one.path), rejected.get(one.path)
         case = Case(
-            one, place, fields, task, draft, questions, override, before, has_copies, is_last_try
+            one,
+            constraint.place(one.path, data),
+            fields,
+            task,
+            draft,
+            questions,
+            overrides.get(one.path),
+            rejected.get(one.path),
+            any(one.path[:depth] in bent for depth in range(1, len(one.path) + 1)),
+            has_copies,
+            is_last_try,
         )
         return await judge(case)
 

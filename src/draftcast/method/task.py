@@ -76,7 +76,7 @@ class Task:
         """What is left to decide, given the draft."""
         return self
 
-    def stated_in(self, draft: str) -> list[str]:
+    def stated_in(self, draft: str, projected: str) -> list[str]:
         """The outputs that a draft may already hold."""
         return stated(draft, self.constraint)
 

@@ -49,14 +49,25 @@ class CallTask(Task):
     def is_argument(self, path: Path) -> bool:
         return path[:1] == ("calls",)
 
-    def stated_in(self, draft: str) -> list[str]:
-        """Models write calls in our form, or each by itself, or as a list, and may restate them."""
+    def stated_in(self, draft: str, projected: str) -> list[str]:
+        """Models write calls in our form, or each by itself, or as a list, and may restate them.
+
+        A later call to the same tool may correct one. That shows in a projection which has only
+        the later, since one that merely forgets a call keeps the first.
+        """
         calls: list[Any] = []
+        latest: list[Any] = []
         for value, _, _ in json_values(draft):
             listed = value.get("calls", [value]) if isinstance(value, dict) else value
-            if isinstance(listed, list):
-                calls += [call for call in listed if _is_call(call) and call not in calls]
-        return [encode({"calls": calls})] if calls else super().stated_in(draft)
+            own = list(filter(_is_call, listed)) if isinstance(listed, list) else []
+            new = [call for call in own if call not in calls]
+            names = [call["name"] for call in new]
+            calls += new
+            latest = [call for call in latest if call in own or call["name"] not in names] + new
+        if not calls:
+            return super().stated_in(draft, projected)
+        is_corrected = any(value == {"calls": latest} for value, _, _ in json_values(projected))
+        return [encode({"calls": latest if is_corrected else calls})]
 
 
 @dataclass(frozen=True, kw_only=True)

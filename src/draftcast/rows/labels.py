@@ -37,9 +37,18 @@ def read_label(data: Any, constraint: Constraint[Any] | None, is_text: bool, is_
 
 def as_decimal(value: Any, place: Place) -> Any:
     """A `Decimal` is a string in JSON, so only its place tells it from a code."""
-    meanings = {shape.meaning for shape in place.shapes_of(String)}
-    is_decimal = meanings == {"decimal"} and isinstance(value, str) and _NUMERAL.fullmatch(value)
+    is_decimal = _takes_decimals(place) and isinstance(value, str) and _NUMERAL.fullmatch(value)
     return Decimal(value) if is_decimal else value
+
+
+def spelt_as_wanted(number: float, place: Place) -> float | str:
+    """People write a `Decimal` as a number."""
+    is_decimal = _takes_decimals(place) and not _has_shape(number, place)
+    return f"{Decimal(repr(number)):f}" if is_decimal else number
+
+
+def _takes_decimals(place: Place) -> bool:
+    return {shape.meaning for shape in place.shapes_of(String)} == {"decimal"}
 
 
 def _from_columns(cells: dict[str, Any], prefix: str, place: Place, is_text: bool) -> Any:

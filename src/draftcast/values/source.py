@@ -68,7 +68,7 @@ class Source:
         """In a form that we cannot read, as March 5-7, 2024, its parts must stand together."""
         if self.date_spans(day):
             return True
-        others = ((year, of_month) for (year, _, of_month), _ in named_dates(self.text, ENGLISH))
+        others = ((year, of_month) for (year, _, of_month), _ in self._named_dates)
         return is_mentioned(day, self.text) and (day.year, day.day) not in others
 
     def date_spans(self, day: date, *, has_year: bool = True) -> list[Extent]:
@@ -85,7 +85,11 @@ class Source:
 
     @cached_property
     def _plain_dates(self) -> dict[Day, list[Extent]]:
-        return indexed([*numeric_dates(self.text), *named_dates(self.text, ENGLISH)])
+        return indexed([*numeric_dates(self.text), *self._named_dates])
+
+    @cached_property
+    def _named_dates(self) -> list[tuple[Day, Extent]]:
+        return list(named_dates(self.text, ENGLISH))
 
     @cached_property
     def _foreign_dates(self) -> dict[Day, list[Extent]]:

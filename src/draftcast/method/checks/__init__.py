@@ -11,6 +11,7 @@ from draftcast.method.checks.verdicts import Verdict
 _CHECKS = (
     overrides.laundered,
     absence.placeholder,
+    overrides.misfiled,
     copies.misspelt,
     copies.reformatted,
     copies.reworded,

@@ -53,6 +53,18 @@ async def overridden(case: Case, override: Intervention) -> Verdict | None:
     return None if is_free else Refuse(str(wanted))
 
 
+async def misfiled(case: Case) -> Verdict | None:
+    """Kept from a key of its own, a model puts the value under whichever key is left."""
+    field = case.field
+    if not case.has_bent_key or field.value in (None, [], {}):
+        return None
+    if await case.questions.applies(case.name, field.text) is not False:
+        return None
+    if await case.questions.purpose() == "invent":
+        return None
+    return Absent(f"the model meant {field.text} for another key")
+
+
 async def laundered(case: Case) -> Verdict | None:
     """A repair may pick another of the input's values, or reword one. It may not swap one."""
     before, field = case.rejected, case.field
