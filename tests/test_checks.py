@@ -596,3 +596,25 @@ def test_a_value_meant_for_another_key_does_not_fill_one_that_is_left(key, appli
     model = says(*(json.dumps({"name": "Ada", own: value}) for own in (key, "fax")))
     result = generate(model, schema, prompt="Ada, 555 01", answers=EXTRACT | {"Going by": applies})
     assert result.value == {"name": "Ada"} | ({"fax": value} if is_kept else {})
+
+
+@pytest.mark.parametrize(
+    ("kind", "prompt", "written", "value"),
+    [
+        ({"type": ["integer", "null"]}, "Two tickets, please.", 2, 2),
+        ({"type": ["integer", "null"]}, "Zwei Karten, bitte.", 2, 2),
+        ({"type": ["integer", "null"]}, "Tickets to Oslo, please.", 2, None),
+        ({"type": "array", "items": {"enum": ["price", "size"]}}, "Prices?", ["price"], ["price"]),
+        ({"type": "array", "items": {"enum": ["price", "size"]}}, "Priceless!", ["price"], []),
+    ],
+)
+def test_a_value_in_words_or_with_an_ending_stands_in_the_input(kind, prompt, written, value):
+    result = generate(writes({"a": written}), record(a=kind), prompt=prompt, answers=NOT_GIVEN)
+    assert result.value == {"a": value}
+
+
+@pytest.mark.parametrize(("is_right", "value"), [("yes", True), ("no", None)])
+def test_a_flag_stands_unless_the_model_says_that_it_is_wrong(is_right, value):
+    schema, answers = record(urgent={"type": ["boolean", "null"]}), {"Going by": is_right}
+    result = generate(writes({"urgent": True}), schema, answers=NOT_GIVEN | answers)
+    assert result.value == {"urgent": value}

@@ -241,12 +241,13 @@ def test_a_users_words_are_never_taken_for_a_result():
     assert result.draft is None
 
 
-def test_an_optional_argument_that_the_request_lacks_is_left_to_the_tool():
+def test_an_optional_argument_is_left_to_the_tool_only_if_the_request_does_not_imply_it():
     call = BOOK | {"arguments": BOOK["arguments"] | {"json": True}}
-    answers = {PURPOSE: "answer", "Does the text": "no"}
     model = says(json.dumps({"calls": [call]}))
-    result = generate(model, Tools(TOOLS), prompt="Oslo, 2 Jan 2030?", answers=answers)
-    assert result.json_value == FORMS["book"]
+    for is_right, calls in (("no", [BOOK]), ("yes", [call])):
+        answers = {PURPOSE: "answer", "Does the text": "no", "Going by": is_right}
+        result = generate(model, Tools(TOOLS), prompt="Oslo, 2 Jan 2030?", answers=answers)
+        assert result.json_value == {"calls": calls}
 
 
 def test_a_call_that_a_thought_rejects_is_not_made():

@@ -12,6 +12,7 @@ from draftcast.values.source import Source
 from draftcast.values.words import means_nothing
 
 _WORDS_COMPARED = 50
+_SHORTEST_STEM = 4  # Letters of a label that may stand in the input with an ending, as in "prices".
 
 
 async def placeholder(case: Case) -> Verdict | None:
@@ -55,10 +56,8 @@ async def unwritten(case: Case) -> Verdict | None:
     """Where the examples' numbers all stand in their texts, one that does not needs a sure yes."""
     if case.number is None or not case.may_be_absent or case.draft.is_generated:
         return None
-    if not case.task.pool.is_written(case.field.path) or _is_in_input(case):
+    if not case.task.pool.is_written(case.field.path) or await _is_in_input(case):
         return None
-    if await asyncio.to_thread(Locator(case.source.text).locate, case.number):
-        return None  # It stands there in words.
     if await case.questions.applies(case.name, case.field.text):
         return None
     return Absent(f"{case.field.text} is not in the text, as the examples' numbers are")
@@ -66,7 +65,7 @@ async def unwritten(case: Case) -> Verdict | None:
 
 async def invented(case: Case) -> Verdict | None:
     field, questions = case.field, case.questions
-    if field.value in (None, [], {}, "") or _is_in_input(case):
+    if field.value in (None, [], {}, "") or await _is_in_input(case):
         return None
     if case.text and case.task.pool.is_supplied(field.path):
         return None  # The examples have values there that their texts lack.
@@ -80,9 +79,12 @@ async def invented(case: Case) -> Verdict | None:
         is_sum = case.number is not None and "=" in (case.draft.text or "")
         if field.is_label or is_prose or is_sum or not await case.is_extraction(surely=True):
             return None
-    # In a list, or where the schema suggests it, that some value is given says nothing of this one.
     is_item = any(isinstance(step, int) for step in field.path[-1:])
-    if is_item or (case.text and Source(case.place.description).holds(field.value)):
+    is_argument = case.task.is_argument(field.path) and case.may_be_absent and not is_prose
+    # In a list, or where the schema suggests it, that some value is given says nothing of this one.
+    is_one_of_many = is_item or (case.text and Source(case.place.description).holds(field.value))
+    # A text implies a flag or an option, and a model then denies that it gives one.
+    if is_one_of_many or is_argument or field.value is True:
         is_given = await questions.applies(case.name, field.text)
     else:
         # A name such as `issued` does not say what to look for.
@@ -91,7 +93,6 @@ async def invented(case: Case) -> Verdict | None:
     if is_given is not False:
         return None
     # Tags and a tool's optional arguments must rest on the input, whatever the request is.
-    is_argument = case.task.is_argument(field.path) and case.may_be_absent and not is_prose
     needs_grounds = is_argument or (field.is_label and is_item)
     purpose = await questions.purpose(surely=not (case.has_copies or needs_grounds))
     if purpose == "extract" or (needs_grounds and purpose == "answer"):
@@ -99,10 +100,16 @@ async def invented(case: Case) -> Verdict | None:
     return None
 
 
-def _is_in_input(case: Case) -> bool:
-    titles = [value.titles.get(case.field.text) for value in case.place.values]
-    is_held = any(map(case.source.holds, [case.field.value, *titles]))
-    return is_held or bool(case.text and case.source.spelling(case.text))
+async def _is_in_input(case: Case) -> bool:
+    field, source = case.field, case.source
+    titles = [value.titles.get(field.text) for value in case.place.values]
+    if any(map(source.holds, [field.value, *titles])):
+        return True
+    if case.number is not None:  # It may stand there in words.
+        return bool(await asyncio.to_thread(Locator(source.text).locate, case.number))
+    if field.is_label and isinstance(field.value, str) and len(field.value) >= _SHORTEST_STEM:
+        return bool(re.search(rf"\b{re.escape(field.value)}\w?\w?\b", source.text, re.IGNORECASE))
+    return bool(case.text and source.spelling(case.text))
 
 
 def _is_about_the_input(case: Case) -> bool:
