@@ -272,3 +272,13 @@ def test_a_later_call_replaces_an_earlier_only_if_the_projection_says_so(project
         f"{json.dumps(calls([1]))} {json.dumps(calls([2]))}", json.dumps(calls(projected))
     )
     assert generate(model, Tools(TOOLS), method="dccd").json_value == calls(made)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "helps", "calls"), [({}, "no", 0), ({}, "yes", 1), ({"n": 1}, "no", 1)]
+)
+def test_arguments_are_not_made_up_for_a_tool_that_does_not_help(arguments, helps, calls):
+    draft = json.dumps({"calls": [{"name": "count", "arguments": arguments}]})
+    model = turns(draft, says(json.dumps(FORMS["count"]), '{"reply": "I cannot."}'))
+    result = generate(model, Tools(TOOLS), method="dccd", answers={"Tool: count": helps})
+    assert len(result.value.calls) == calls

@@ -18,7 +18,7 @@ from draftcast.errors import InputError
 from draftcast.messages import Message, Messages, with_instruction
 from draftcast.method.draft import Draft
 from draftcast.method.output import Output
-from draftcast.method.request_kinds import EFFORT, FIT, PURPOSE, SPELLING, is_sorting, to_sort
+from draftcast.method.request_kinds import EFFORT, FIT, PURPOSE, SPELLING, USE, is_sorting, to_sort
 from draftcast.method.run import Answer, Run
 from draftcast.record import Field
 
@@ -73,6 +73,11 @@ class Questions:
         """The text is left out: in it, the model would only repeat its mistake."""
         asked = (*FIT, Message.of("user", f"Field: {name}\nValue: {value}"))
         return await self._choose(asked, {"yes": True, "no": False}, _CLEARLY)
+
+    async def helps(self, tool: str, description: str) -> bool | None:
+        named = f"{tool} ({' '.join(description.split())[:200]})" if description else tool
+        asked = to_sort(USE, self.messages, f"\nTool: {named}")
+        return await self._choose(asked, {"yes": True, "no": False}, _SURELY)
 
     async def means(self, wanted: str, written: str) -> bool | None:
         return await self._whether(f"Here, does {wanted} mean exactly the same as {written}?")

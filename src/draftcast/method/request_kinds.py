@@ -1,4 +1,4 @@
-"""Prompts that sort a request, or a value, into a kind.
+"""Prompts that sort a request, a value or a tool into a kind.
 
 Asked about a request in its own conversation, small models call everything extraction. Shown it
 after solved examples, which stay cached, they sort it far better.
@@ -77,10 +77,21 @@ FIT = _prompt(
     ("`play` (Title of the play)\nValue: comedies", "no"),
     head="Field",
 )
+USE = _prompt(
+    "Say whether each tool helps with its request. Do not carry it out.\n"
+    "yes: it does what is asked, or a part of it, or finds a fact that is needed\n"
+    "no: it does something else, even if on the same subject",
+    ("Do I need a coat in Graz?\nTool: forecast (The weather in a town)", "yes"),
+    ("Who wrote this hymn?\nTool: play_track (Plays a piece of music)", "no"),
+    ("How heavy is a 2 m oak beam?\nTool: beam.deflection (How far a beam bends)", "no"),
+    ("Storniere Auftrag 88 und sag Ines Bescheid.\nTool: cancel_order", "yes"),
+    ("Round 7.46 to one place.\nTool: calc (Evaluates an expression)", "yes"),
+    ("When does the ferry leave?\nTool: ferry_fare (The price of a crossing)", "no"),
+)
 
 
 def is_sorting(messages: Messages) -> bool:
-    return messages[:-1] in (PURPOSE, SPELLING, EFFORT, FIT)
+    return messages[:-1] in (PURPOSE, SPELLING, EFFORT, FIT, USE)
 
 
 def to_sort(prompt: Messages, conversation: Messages, addition: str = "") -> Messages:

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -10,7 +11,7 @@ from draftcast.constraints.scanner import Path
 from draftcast.constraints.shapes import encode
 from draftcast.messages import CallResult, Messages, with_system
 from draftcast.method.draft import Draft
-from draftcast.method.drafted_value import json_values
+from draftcast.method.drafted_value import first_valid, json_values
 from draftcast.method.gate import CallGate, Gate
 from draftcast.method.questions import Questions
 from draftcast.method.run import Run
@@ -50,16 +51,14 @@ class CallTask(Task):
         return path[:1] == ("calls",)
 
     def stated_in(self, draft: str, projected: str) -> list[str]:
-        """Models write calls in our form, or each by itself, or as a list, and may restate them.
+        """A draft may restate a call, or correct it in a later one to the same tool.
 
-        A later call to the same tool may correct one. That shows in a projection which has only
-        the later, since one that merely forgets a call keeps the first.
+        A correction shows in a projection which has only the later, since one that merely forgets
+        a call keeps the first.
         """
         calls: list[Any] = []
         latest: list[Any] = []
-        for value, _, _ in json_values(draft):
-            listed = value.get("calls", [value]) if isinstance(value, dict) else value
-            own = list(filter(_is_call, listed)) if isinstance(listed, list) else []
+        for own in _calls_in(draft):
             new = [call for call in own if call not in calls]
             names = [call["name"] for call in new]
             calls += new
@@ -88,25 +87,54 @@ class CallOrReply(CallTask):
         """Left to choose again, small models call after drafting an answer, and the reverse."""
         if not draft.answer or not (choice := self._choice_in(draft.answer)):
             return self
-        if choice == "none" and await Questions(self.conversation, run).needs_a_tool(draft):
+        questions = Questions(self.conversation, run)
+        if choice == "none" and await questions.needs_a_tool(draft):
             return self  # It asks for one in words of its own.
+        if choice == "required" and await self._is_reflex(draft.answer, questions):
+            choice = "none"
         tools = await asyncio.to_thread(self.constraint.limited_to, choice)
         kind, prompts = (Task, self.reply_prompts) if choice == "none" else (CallTask, self.prompts)
         return kind(self.conversation, self.messages, tools, prompts, self.context, self.pool)
 
-    def _choice_in(self, draft: str) -> Literal["required", "none"] | None:
+    async def _is_reflex(self, draft: str, questions: Questions) -> bool:
+        """A model begins a call to any tool on offer, and then has no arguments to give it.
+
+        Made valid, that call would have invented ones. The model's word on a tool is not enough
+        alone, as it misses how a step serves a larger task.
+        """
+        if sum(message.role != "system" for message in self.conversation) > 1:
+            return False  # The question shows only the last message.
+        stated = self.stated_in(draft, "")
+        if await asyncio.to_thread(first_valid, stated, self.constraint, self.context):
+            return False
+        for name in self._called_in(draft):
+            if await questions.helps(name, self.constraint.offered[name].description) is not False:
+                return False
+        return True
+
+    def _called_in(self, draft: str) -> list[str]:
         names = self.constraint.offered
-        if any(re.search(rf'"name":\s*{re.escape(encode(name))}', draft) for name in names):
+        return [name for name in names if re.search(rf'"name":\s*{re.escape(encode(name))}', draft)]
+
+    def _choice_in(self, draft: str) -> Literal["required", "none"] | None:
+        if self._called_in(draft):
             return "required"
         parts = (part for message in self.conversation for part in message.parts)
         answered = {part.name for part in parts if isinstance(part, CallResult)}
-        for name in names:
+        for name in self.constraint.offered:
             if name in answered:  # An answer may well name the tool that it rests on.
                 if f"{name}(" in draft:
                     return None
             elif _words(name.rpartition(".")[2]) in _words(draft):
                 return None
         return "none"
+
+
+def _calls_in(draft: str) -> Iterator[list[Any]]:
+    """Those of each JSON value. Models write them in our form, or one by one, or as a list."""
+    for value, _, _ in json_values(draft):
+        listed = value.get("calls", [value]) if isinstance(value, dict) else value
+        yield list(filter(_is_call, listed)) if isinstance(listed, list) else []
 
 
 def _is_call(value: Any) -> bool:
