@@ -480,6 +480,19 @@ def test_a_drafts_number_may_be_given_in_a_smaller_unit(draft, number):
     assert generate(model, int, method="dccd", answers=answers).value == number
 
 
+@pytest.mark.parametrize(
+    ("prompt", "drafted", "value"),
+    [
+        ("In thousands?", "716,000", 716),
+        ("How much?", "716,000", 716_000),
+        ("In thousands?", "716,250", 716_250),
+    ],
+)
+def test_a_drafts_number_may_be_given_in_a_scale_that_is_asked_for(prompt, drafted, value):
+    model, answers = turns(f"It is {drafted}.", "716"), {"Which number": drafted.replace(",", "")}
+    assert generate(model, int, prompt=prompt, method="dccd", answers=answers).value == value
+
+
 @pytest.mark.parametrize("written", ["1000", "1800"])
 def test_a_whole_number_that_gains_zeros_is_put_back(written):
     model, answers = turns("1. Add 9 and 9.\n2. It is 18.", written), {"Which number": "18"}

@@ -114,6 +114,12 @@ def in_words(number: int, *, is_english: bool) -> list[str]:
 _speller = cache(RbnfEngine.for_language)
 
 
+def scales_named(text: str) -> set[int]:
+    """As in "in thousands". The short words for them are too often other words."""
+    stems = {word[:end] for word in re.findall(r"[^\W\d_]{6,}", text) for end in (None, -1)}
+    return set(filter(None, map(_scale, stems)))
+
+
 def _scale(word: str) -> int | None:
     return _scales().get(word.casefold())
 

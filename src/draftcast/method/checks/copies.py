@@ -15,7 +15,14 @@ from draftcast.method.checks.case import Case
 from draftcast.method.checks.verdicts import Refuse, Replace, Retry, Verdict
 from draftcast.values.dates import latest_dates
 from draftcast.values.mentions import whole_date
-from draftcast.values.numbers import SIGNED, amounts, quantities, spellings, written_numbers
+from draftcast.values.numbers import (
+    SIGNED,
+    amounts,
+    quantities,
+    scales_named,
+    spellings,
+    written_numbers,
+)
 from draftcast.values.source import Source
 from draftcast.values.words import letters
 
@@ -115,6 +122,9 @@ async def lost(case: Case) -> Verdict | None:
         return None
     chosen, offered = None, []
     if case.number is not None and not _holds(drafted, case.number):
+        scales = scales_named(f"{case.name} {case.source.text}")
+        if any(case.number * scale in drafted.numbers_as_meant for scale in scales):
+            return None  # It is given in the unit that was asked for, and no digit is lost.
         found = [n for numeral in SIGNED.findall(drafted.text) for n in quantities(numeral)[:1]]
         offered = list(dict.fromkeys(spellings(n)[-1] for n in reversed(found)))
     elif case.text and any(shape.meaning == "date" for shape in case.place.shapes_of(String)):
