@@ -484,7 +484,7 @@ def test_a_drafts_number_may_be_given_in_a_smaller_unit(draft, number):
     ("prompt", "drafted", "value"),
     [
         ("In thousands?", "716,000", 716),
-        ("How much?", "716,000", 716_000),
+        ("A thousand came. How much?", "716,000", 716_000),
         ("In thousands?", "716,250", 716_250),
     ],
 )
@@ -602,9 +602,9 @@ def test_a_doubtful_value_that_fits_nowhere_is_absent(fitting, day):
     ("key", "applies", "is_kept"),
     [("phone", "no", False), ("telefax", "yes", True), ("fax", "no", True)],
 )
-@pytest.mark.parametrize("value", ["555 01", {"number": "555 01"}])
+@pytest.mark.parametrize("value", ["555 01", {"number": "555 01", "owner": "Ada"}])
 def test_a_value_meant_for_another_key_does_not_fill_one_that_is_left(key, applies, is_kept, value):
-    fax = "string" if isinstance(value, str) else record(number="string")
+    fax = "string" if isinstance(value, str) else record(number="string", owner="string")
     schema = record(name="string", fax=fax) | {"required": ["name"]}
     model = says(*(json.dumps({"name": "Ada", own: value}) for own in (key, "fax")))
     result = generate(model, schema, prompt="Ada, 555 01", answers=EXTRACT | {"Going by": applies})
@@ -615,13 +615,14 @@ def test_a_value_meant_for_another_key_does_not_fill_one_that_is_left(key, appli
     ("kind", "prompt", "written", "value"),
     [
         ({"type": ["integer", "null"]}, "Two tickets, please.", 2, 2),
-        ({"type": ["integer", "null"]}, "Zwei Karten, bitte.", 2, 2),
+        ({"type": ["integer", "null"]}, "Use null if absent.", 0, None),
+        ({"type": ["integer", "null"]}, "No one came.", 1, None),
         ({"type": ["integer", "null"]}, "Tickets to Oslo, please.", 2, None),
         ({"type": "array", "items": {"enum": ["price", "size"]}}, "Prices?", ["price"], ["price"]),
         ({"type": "array", "items": {"enum": ["price", "size"]}}, "Priceless!", ["price"], []),
     ],
 )
-def test_a_value_in_words_or_with_an_ending_stands_in_the_input(kind, prompt, written, value):
+def test_a_value_in_words_or_in_the_plural_stands_in_the_input(kind, prompt, written, value):
     result = generate(writes({"a": written}), record(a=kind), prompt=prompt, answers=NOT_GIVEN)
     assert result.value == {"a": value}
 
@@ -631,3 +632,14 @@ def test_a_flag_stands_unless_the_model_says_that_it_is_wrong(is_right, value):
     schema, answers = record(urgent={"type": ["boolean", "null"]}), {"Going by": is_right}
     result = generate(writes({"urgent": True}), schema, answers=NOT_GIVEN | answers)
     assert result.value == {"urgent": value}
+
+
+@pytest.mark.parametrize(
+    ("draft", "value"),
+    [('[Answer: {"n": "Ada"}]', "Ada"), ('{"a": oops, "b": {"n": "Ada"}}', "Bo")],
+)
+def test_a_drafts_value_may_stand_in_brackets_but_not_in_broken_json(draft, value):
+    result = generate(
+        turns(draft, '{"n": "Bo"}'), record(n="string"), prompt="Ada, Bo", method="dccd"
+    )
+    assert result.value == {"n": value}

@@ -263,13 +263,21 @@ def test_a_draft_may_make_one_call_twice_and_restate_it():
     assert generate(model, Tools(TOOLS), method="dccd").json_value == {"calls": [ONE, ONE]}
 
 
-@pytest.mark.parametrize(("projected", "made"), [([2], [2]), ([1], [1, 2]), ([1, 2], [1, 2])])
-def test_a_later_call_replaces_an_earlier_only_if_the_projection_says_so(projected, made):
+@pytest.mark.parametrize(
+    ("between", "projected", "made"),
+    [
+        (" Sorry: ", [2], [2]),
+        (" Then: ", [1], [1, 2]),
+        (" Then: ", [1, 2], [1, 2]),
+        ("\n", [2], [1, 2]),
+    ],
+)
+def test_a_later_call_replaces_an_earlier_only_if_the_projection_says_so(between, projected, made):
     def calls(numbers):
         return {"calls": [ONE | {"arguments": {"n": number}} for number in numbers]}
 
     model = turns(
-        f"{json.dumps(calls([1]))} {json.dumps(calls([2]))}", json.dumps(calls(projected))
+        between.join(json.dumps(calls([n])) for n in (1, 2)), json.dumps(calls(projected))
     )
     assert generate(model, Tools(TOOLS), method="dccd").json_value == calls(made)
 

@@ -8,9 +8,8 @@ from typing import Any
 from draftcast.constraints import Constraint, InvalidValueError
 from draftcast.constraints.shapes import Array, Object
 from draftcast.errors import OutputError
-from draftcast.method.drafted_value import json_values
 from draftcast.result import Result
-from draftcast.values.replies import answer_of, fenced_blocks
+from draftcast.values.replies import answer_of, bracketed, fenced_blocks
 
 _LEAD_IN = re.compile(r"^|:\**\s|\bis\s")
 
@@ -46,7 +45,7 @@ def read_reply(reply: Result[Any], constraint: Constraint[Any]) -> Result[Any]:
 def _in_chat(text: str, constraint: Constraint[Any]) -> Iterable[str]:
     place = constraint.place(())
     if any(isinstance(shape, Object | Array) for shape in place.shapes):
-        return (written for _, written, _ in json_values(text))
+        return bracketed(text)
     if constraint.kind == "grammar":  # One line of a program may be a whole, other program.
         return ()
     marks = " *`" if constraint.is_json else " *`\"'"

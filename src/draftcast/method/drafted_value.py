@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from draftcast.constraints import Constraint, InvalidValueError, Scanner
-from draftcast.values.replies import fenced_blocks
+from draftcast.values.replies import bracketed, fenced_blocks
 
 _OPENING = re.compile(r'\{\s*"|\[')
 _LEAD_IN = re.compile(r"(?:^|[\n:=]|\b(?:is|are))[ *`]*\Z")
-_STRING_OR_BRACKET = re.compile(r'"(?:\\.|[^"\\\n])*"|[\[\]{}]')
+_LIKE_JSON = re.compile(r'\{|\[\s*[\[{"]')  # Prose has square brackets too.
 _MOST_OPENINGS = 200
 
 
@@ -23,20 +23,12 @@ def json_values(text: str) -> Iterator[tuple[Any, str, bool]]:
                 value, end = decoder.raw_decode(text, start)
             except (ValueError, RecursionError) as error:
                 # A part of broken JSON is no answer.
-                end = max(getattr(error, "pos", len(text)), _closed_at(text, start) or 0)
+                broken = next(bracketed(text, start), "") if _LIKE_JSON.match(text, start) else ""
+                end = max(getattr(error, "pos", len(text)), start + len(broken))
                 continue
             rest = text[end:].lstrip(". \n")
             is_led_in = bool(_LEAD_IN.search(text[max(0, start - 12) : start]))
             yield value, text[start:end], is_led_in and (not rest or rest.startswith("```"))
-
-
-def _closed_at(text: str, start: int) -> int | None:
-    depth = 0
-    for mark in _STRING_OR_BRACKET.finditer(text, start):
-        depth += (mark[0] in "[{") - (mark[0] in "]}")
-        if not depth:
-            return mark.end()
-    return None
 
 
 def stated(answer: str, constraint: Constraint[Any]) -> list[str]:

@@ -5,6 +5,8 @@ import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import reduce
+from operator import getitem
 from typing import Any
 
 from draftcast.concurrency import map_in_order
@@ -13,7 +15,7 @@ from draftcast.constraints.scanner import Path
 from draftcast.constraints.schema.facts import identity
 from draftcast.constraints.schema.wording import type_of
 from draftcast.engines.protocol import Intervention, Token
-from draftcast.files import parse_json
+from draftcast.files import dump_json, parse_json
 from draftcast.method.checks import judge
 from draftcast.method.checks.case import Case
 from draftcast.method.checks.verdicts import Absent, Move, Refuse, Replace, Retry, Verdict
@@ -70,7 +72,8 @@ async def check_fields(
     fields = output.fields
     has_copies = any(task.source.holds(one.value) for one in fields)
     questions = Questions(task.conversation, run)
-    bent = {path for path in output.bent_keys if constraint.place(path, data).is_optional}
+    optional = (path for path in output.bent_keys if constraint.place(path, data).is_optional)
+    bent = {path: _whole(data, path) for path in optional}
 
     async def check(one: Field) -> Verdict | None:
         case = Case(
@@ -82,7 +85,7 @@ async def check_fields(
             questions,
             overrides.get(one.path),
             rejected.get(one.path),
-            any(one.path[:depth] in bent for depth in range(1, len(one.path) + 1)),
+            next(filter(None, (bent.get(one.path[: n + 1]) for n in range(len(one.path)))), None),
             has_copies,
             is_last_try,
         )
@@ -104,6 +107,13 @@ async def check_fields(
     if None in overrides and not is_last_try:
         result.complaints.append(overrides[None].detail)
     return result
+
+
+def _whole(data: Any, path: Path) -> Field | None:
+    with suppress(LookupError, TypeError):  # A repeated key may have replaced it.
+        value = reduce(getitem, path, data)
+        return Field(path, value, dump_json(value))
+    return None
 
 
 def _applied(

@@ -65,8 +65,9 @@ class CallTask(Task):
             latest = [call for call in latest if call in own or call["name"] not in names] + new
         if not calls:
             return super().stated_in(draft, projected)
-        is_corrected = any(value == {"calls": latest} for value, _, _ in json_values(projected))
-        return [encode({"calls": latest if is_corrected else calls})]
+        made = next(_calls_in(projected), [])
+        is_corrected = latest != calls and sorted(map(encode, made)) == sorted(map(encode, latest))
+        return [encode({"calls": made if is_corrected else calls})]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,7 +105,7 @@ class CallOrReply(CallTask):
         """
         if sum(message.role != "system" for message in self.conversation) > 1:
             return False  # The question shows only the last message.
-        stated = self.stated_in(draft, "")
+        stated = [encode({"calls": own}) for own in _calls_in(draft)]
         if await asyncio.to_thread(first_valid, stated, self.constraint, self.context):
             return False
         for name in self._called_in(draft):
@@ -131,10 +132,20 @@ class CallOrReply(CallTask):
 
 
 def _calls_in(draft: str) -> Iterator[list[Any]]:
-    """Those of each JSON value. Models write them in our form, or one by one, or as a list."""
-    for value, _, _ in json_values(draft):
+    """In groups that prose parts. Models write them in our form, or one by one, or as a list."""
+    group: list[Any] = []
+    end = 0
+    for value, text, _ in json_values(draft):
+        start = draft.index(text, end)
+        if group and re.search(r"[^\W\d]", draft[end:start].replace("```json", "")):
+            yield group
+            group = []
         listed = value.get("calls", [value]) if isinstance(value, dict) else value
-        yield list(filter(_is_call, listed)) if isinstance(listed, list) else []
+        if isinstance(listed, list):
+            group += [call for call in listed if _is_call(call) and call not in group]
+        end = start + len(text)
+    if group:
+        yield group
 
 
 def _is_call(value: Any) -> bool:

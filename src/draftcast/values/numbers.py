@@ -115,8 +115,9 @@ _speller = cache(RbnfEngine.for_language)
 
 
 def scales_named(text: str) -> set[int]:
-    """As in "in thousands". The short words for them are too often other words."""
-    stems = {word[:end] for word in re.findall(r"[^\W\d_]{6,}", text) for end in (None, -1)}
+    """As a unit: "in thousands", or `sales_millions`. "A thousand people" names none."""
+    words = re.findall(r"(?:\b[ie]n |_)([^\W\d_]{6,})", text, re.IGNORECASE)
+    stems = {word[:end] for word in words for end in (None, -1)}
     return set(filter(None, map(_scale, stems)))
 
 

@@ -1,6 +1,7 @@
 """Where a model's free reply keeps its answer."""
 
 import re
+from collections.abc import Iterator
 from string import whitespace
 
 # How models open and close a thought, with the blanks that they were trained on.
@@ -30,6 +31,7 @@ _WRAPPED, _UNWRAPPED = "<response>", "</response>"
 CLOSING = re.compile("|".join(re.escape(closing) for closing in _ASIDES.values() if closing))
 _CLOSING_TAG = re.compile("|".join(map(re.escape, _TAGS.values())))
 _FENCED = re.compile(r"```\w*\n(.*?)```", re.DOTALL)
+_STRING_OR_BRACKET = re.compile(r'"(?:\\.|[^"\\\n])*"?|[\[\]{}]')
 
 
 def answer_of(reply: str) -> str:
@@ -65,3 +67,15 @@ def find_answer(reply: str, *, is_whole: bool, has_thought: bool = False) -> tup
 
 def fenced_blocks(text: str) -> list[str]:
     return _FENCED.findall(text)
+
+
+def bracketed(text: str, offset: int = 0) -> Iterator[str]:
+    """Only the outermost, since a part of a broken value is no answer."""
+    opened: list[int] = []
+    for mark in _STRING_OR_BRACKET.finditer(text, offset):
+        if mark[0] in ("[", "{"):
+            opened.append(mark.start())
+        elif mark[0] in ("]", "}") and opened:
+            start = opened.pop()
+            if not opened:
+                yield text[start : mark.end()]

@@ -1,7 +1,7 @@
 """Judges whether a valid value is also the one that the input and the draft give.
 
 A value that stands in the input mostly costs nothing to check. For any other, the model may be
-asked a question. No check needs logits, so all of them work on every engine.
+asked a question. Only overrides need the model's own favourites, so the rest work on every engine.
 """
 
 from draftcast.method.checks import absence, copies, kinds, lines, overrides
@@ -11,7 +11,6 @@ from draftcast.method.checks.verdicts import Verdict
 _CHECKS = (
     overrides.laundered,
     absence.placeholder,
-    overrides.misfiled,
     copies.misspelt,
     copies.reformatted,
     copies.reworded,
@@ -29,6 +28,8 @@ _CHECKS = (
 
 async def judge(case: Case) -> Verdict | None:
     """The first finding about a field. None lets it stand."""
+    if verdict := await overrides.misfiled(case):
+        return verdict
     if case.override:
         return await overrides.overridden(case, case.override)
     if len(case.place.labels) == 1 == len(case.place.shapes):

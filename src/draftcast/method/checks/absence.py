@@ -8,11 +8,14 @@ from draftcast.method.checks.case import Case
 from draftcast.method.checks.verdicts import Absent, Replace, Retry, Verdict
 from draftcast.method.select import PROSE_WORDS
 from draftcast.values.locating import Locator
+from draftcast.values.numbers import in_words
 from draftcast.values.source import Source
 from draftcast.values.words import means_nothing
 
 _WORDS_COMPARED = 50
-_SHORTEST_STEM = 4  # Letters of a label that may stand in the input with an ending, as in "prices".
+_SHORTEST_STEM = 4  # Letters of a label whose plural stands for it.
+# Numbers whose English word is proof enough. "One", like "null" or "once", is mostly no number.
+_SPELT = {0, *range(2, 101)}
 
 
 async def placeholder(case: Case) -> Verdict | None:
@@ -56,8 +59,10 @@ async def unwritten(case: Case) -> Verdict | None:
     """Where the examples' numbers all stand in their texts, one that does not needs a sure yes."""
     if case.number is None or not case.may_be_absent or case.draft.is_generated:
         return None
-    if not case.task.pool.is_written(case.field.path) or await _is_in_input(case):
+    if not case.task.pool.is_written(case.field.path) or _is_in_input(case):
         return None
+    if await asyncio.to_thread(Locator(case.source.text).locate, case.number):
+        return None  # It stands there in words.
     if await case.questions.applies(case.name, case.field.text):
         return None
     return Absent(f"{case.field.text} is not in the text, as the examples' numbers are")
@@ -65,7 +70,7 @@ async def unwritten(case: Case) -> Verdict | None:
 
 async def invented(case: Case) -> Verdict | None:
     field, questions = case.field, case.questions
-    if field.value in (None, [], {}, "") or await _is_in_input(case):
+    if field.value in (None, [], {}, "") or _is_in_input(case):
         return None
     if case.text and case.task.pool.is_supplied(field.path):
         return None  # The examples have values there that their texts lack.
@@ -100,16 +105,14 @@ async def invented(case: Case) -> Verdict | None:
     return None
 
 
-async def _is_in_input(case: Case) -> bool:
-    field, source = case.field, case.source
-    titles = [value.titles.get(field.text) for value in case.place.values]
-    if any(map(source.holds, [field.value, *titles])):
-        return True
-    if case.number is not None:  # It may stand there in words.
-        return bool(await asyncio.to_thread(Locator(source.text).locate, case.number))
+def _is_in_input(case: Case) -> bool:
+    field, source, number = case.field, case.source, case.number
+    names = [field.value, *(value.titles.get(field.text) for value in case.place.values)]
+    if number is not None and number in _SPELT:
+        names += in_words(int(number), is_english=True)
     if field.is_label and isinstance(field.value, str) and len(field.value) >= _SHORTEST_STEM:
-        return bool(re.search(rf"\b{re.escape(field.value)}\w?\w?\b", source.text, re.IGNORECASE))
-    return bool(case.text and source.spelling(case.text))
+        names += [f"{field.value}s", f"{field.value}es"]
+    return any(map(source.holds, names)) or bool(case.text and source.spelling(case.text))
 
 
 def _is_about_the_input(case: Case) -> bool:

@@ -24,7 +24,7 @@ class Case:
     questions: Questions
     override: Intervention | None  # What the engine knows of the mask's hand in this value.
     rejected: Field | None  # What stood here in an attempt that validation refused.
-    has_bent_key: bool  # Whether it is under an optional key that the mask chose.
+    bent: Field | None  # The whole value of an optional key around it that the mask chose.
     has_copies: bool  # Whether some value of this output stands in the input.
     is_last_try: bool
 

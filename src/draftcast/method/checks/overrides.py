@@ -10,6 +10,7 @@ from draftcast.method.checks.absence import invented, said_to_be_absent
 from draftcast.method.checks.case import Case
 from draftcast.method.checks.copies import settled
 from draftcast.method.checks.verdicts import Absent, Refuse, Replace, Retry, Verdict
+from draftcast.method.questions import name_of
 from draftcast.values.numbers import quantities
 from draftcast.values.readings import Reading, Wanted, readings
 from draftcast.values.words import letters, means_nothing
@@ -55,14 +56,14 @@ async def overridden(case: Case, override: Intervention) -> Verdict | None:
 
 async def misfiled(case: Case) -> Verdict | None:
     """Kept from a key of its own, a model puts the value under whichever key is left."""
-    field = case.field
-    if not case.has_bent_key or field.value in (None, [], {}):
+    if not (bent := case.bent) or bent.value in (None, [], {}):
         return None
-    if await case.questions.applies(case.name, field.text) is not False:
+    name = name_of(bent.path, case.task.constraint.place(bent.path))
+    if await case.questions.applies(name, bent.text) is not False:
         return None
     if await case.questions.purpose() == "invent":
         return None
-    return Absent(f"the model meant {field.text} for another key")
+    return Absent(f"the model meant {bent.text} for another key")
 
 
 async def laundered(case: Case) -> Verdict | None:
