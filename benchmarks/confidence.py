@@ -5,6 +5,7 @@ It needs no model: each record holds its fields' signs. docs/trust.md has the me
 
 import argparse
 import json
+import re
 from collections import defaultdict
 from itertools import pairwise
 from pathlib import Path
@@ -24,10 +25,10 @@ BINS = (0, 0.2, 0.4, 0.6, 0.8, 0.9, 1.0001)
 
 
 def read_jobs(folder):
-    """A job's runs with and without examples are one job, as they share their rows."""
+    """Runs with and without examples share their rows, and a benchmark's parts their kind."""
     jobs = defaultdict(list)
     for path in sorted(Path(folder).glob("*/records.jsonl")):
-        job = path.parent.name.partition("+")[0]
+        job = re.split("[+-]", path.parent.name)[0]
         jobs[job] += [record for record in Journal(path).entries() if record.get("signs")]
     return {job: records for job, records in jobs.items() if records}
 

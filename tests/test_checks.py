@@ -493,6 +493,12 @@ def test_a_drafts_number_may_be_given_in_a_scale_that_is_asked_for(prompt, draft
     assert generate(model, int, prompt=prompt, method="dccd", answers=answers).value == value
 
 
+def test_a_comma_that_became_a_point_is_no_change_of_scale():
+    model, answers = turns("It is 67,669.", "67.669"), {"Which number": "67669"}
+    result = generate(model, float, prompt="In thousands?", method="dccd", answers=answers)
+    assert result.value == 67669
+
+
 @pytest.mark.parametrize("written", ["1000", "1800"])
 def test_a_whole_number_that_gains_zeros_is_put_back(written):
     model, answers = turns("1. Add 9 and 9.\n2. It is 18.", written), {"Which number": "18"}

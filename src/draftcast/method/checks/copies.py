@@ -123,8 +123,9 @@ async def lost(case: Case) -> Verdict | None:
     chosen, offered = None, []
     if case.number is not None and not _holds(drafted, case.number):
         scales = scales_named(f"{case.name} {case.source.text}")
-        if any(case.number * scale in drafted.numbers_as_meant for scale in scales):
-            return None  # It is given in the unit that was asked for, and no digit is lost.
+        is_whole = case.number == int(case.number)  # 67.669 is more often a slip for 67,669.
+        if is_whole and any(case.number * scale in drafted.numbers_as_meant for scale in scales):
+            return None  # It is given in the unit that was asked for.
         found = [n for numeral in SIGNED.findall(drafted.text) for n in quantities(numeral)[:1]]
         offered = list(dict.fromkeys(spellings(n)[-1] for n in reversed(found)))
     elif case.text and any(shape.meaning == "date" for shape in case.place.shapes_of(String)):
