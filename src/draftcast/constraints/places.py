@@ -76,11 +76,11 @@ def place_at(root: Value | None, path: Sequence[str | int], output: Any = None) 
                 found += [(member, step not in shape.required) for member in members]
         values = dict.fromkeys(value for value, _ in found if value)
         place = Place(tuple(values), any(is_optional for value, is_optional in found if value))
-        output = _member(output, step)
+        output = member_of(output, step)
     return place
 
 
-def _member(output: Any, step: str | int) -> Any:
+def member_of(output: Any, step: str | int) -> Any:
     try:
         return output[step]
     except (LookupError, TypeError):

@@ -56,6 +56,10 @@ class Scanner:
         return tuple(container.step for container in self._containers)
 
     @property
+    def in_key(self) -> bool:
+        return self.expects_key and self.in_string
+
+    @property
     def keys(self) -> set[str]:
         """Those that the innermost object has so far."""
         return self._containers[-1].keys

@@ -107,7 +107,7 @@ class Output:
         for span in self._scanner.empties[-2:] if self._scanner else []:
             if (span.end or 0) > start:  # This token chose to put nothing in it.
                 self._least[span.start] = own
-        if self._scanner and self._scanner.expects_key and self._scanner.in_string:
+        if self._scanner and self._scanner.in_key:
             self._key_chance = min(self._key_chance, own)
         for span in self._spans[len(self._whole) :]:
             if self._scanner and span.start >= start:
@@ -120,11 +120,11 @@ class Output:
                 self._whole.append(self._read(span, self._least_chance(span)))
 
     def _scan(self, scanner: Scanner, token: Token) -> None:
-        if scanner.expects_key and scanner.in_string and token.favourite is not None:
+        if scanner.in_key and token.favourite is not None:
             differs = token.favourite.partition(b'"')[0] != token.data.partition(b'"')[0]
             self._is_key_bent |= differs and (token.log_mass or 0.0) < _MOSTLY_FORBIDDEN
         scanner.feed(token.data)
-        if self._is_key_bent and not (scanner.expects_key and scanner.in_string):
+        if self._is_key_bent and not scanner.in_key:
             self.bent_keys.add(scanner.keyed)
             self._is_key_bent = False
 

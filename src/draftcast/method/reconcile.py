@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import reduce
-from operator import getitem
 from typing import Any
 
 from draftcast.concurrency import map_in_order
 from draftcast.constraints import InvalidValueError, pointer
+from draftcast.constraints.places import member_of
 from draftcast.constraints.scanner import Path
 from draftcast.constraints.schema.facts import identity
 from draftcast.constraints.schema.wording import type_of
@@ -109,11 +109,9 @@ async def check_fields(
     return result
 
 
-def _whole(data: Any, path: Path) -> Field | None:
-    with suppress(LookupError, TypeError):  # A repeated key may have replaced it.
-        value = reduce(getitem, path, data)
-        return Field(path, value, dump_json(value))
-    return None
+def _whole(data: Any, path: Path) -> Field:
+    value = reduce(member_of, path, data)
+    return Field(path, value, dump_json(value))
 
 
 def _applied(

@@ -120,7 +120,7 @@ class Mender:
         text, scanner = self._writer.text, self._writer.scanner
         if not scanner:
             return 0, ()
-        if scanner.in_string and scanner.expects_key:
+        if scanner.in_key:
             return None
         if favourite[:1].isdigit():  # In a list, 1,080 has by now been read as the items 1 and 0.
             for span in scanner.spans[-8:]:
