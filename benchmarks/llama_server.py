@@ -33,8 +33,19 @@ def serving(program, path, threads, slots=8, flags="-c 8192"):
 
 def copy_slot(client, source, slots):
     """Slots share no cache, so each would read the system message and the examples again."""
-    for slot in sorted(range(slots), key=lambda slot: slot != source):
-        url = client.base_url.join(
-            f"/slots/{slot}?action={'save' if slot == source else 'restore'}"
-        )
-        client.post(str(url), cast_to=object, body={"filename": "slot"})
+    save_slot(client, source, "slot")
+    restore_slot(client, "slot", slots)
+
+
+def save_slot(client, slot, name):
+    _act(client, slot, "save", name)
+
+
+def restore_slot(client, name, slots):
+    for slot in range(slots):
+        _act(client, slot, "restore", name)
+
+
+def _act(client, slot, action, name):
+    url = client.base_url.join(f"/slots/{slot}?action={action}")
+    client.post(str(url), cast_to=object, body={"filename": name})

@@ -4,15 +4,16 @@ The instruction and the JSON Schema stand in a system message, which the server 
 `reasoning` puts a string of that name first in the schema. Tools go through its own tool calls.
 """
 
+import itertools
 import json
 from collections import Counter, defaultdict
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from pathlib import Path
 
 import psutil
 
 from benchmarks.jobs.catalogue import type_of
-from benchmarks.llama_server import copy_slot
+from benchmarks.llama_server import restore_slot, save_slot
 from draftcast import Choice, Tools
 from draftcast.evals.tasks import load_problems
 from draftcast.journal import Journal
@@ -35,10 +36,10 @@ def forms(job):
 
 
 def run(client, job, form, data, results):
-    """Answers the rows that the job's file still lacks."""
+    """Answers the rows that the job's file still lacks, until another form has beaten this one."""
     problems = load_problems(job.task, Path(data, job.file), None)
     journal = Journal(Path(results, "peer", f"{job.folder}.jsonl"))
-    done = {record["row"] for record in journal.entries() if record["form"] == form}
+    records = records_of(job, results)
     examples = list(job.example_rows(data))
     heads = heads_of(problems)
 
@@ -69,19 +70,51 @@ def run(client, job, form, data, results):
         # CPU time, since other work may share the machine. Only its sum over a job means much.
         before, spent = spent, _cpu_seconds()
         journal.append(record | {"cpu_seconds": round(spent - before, 1)})
+        records[form][record["row"]] = record
 
-    spent, by_system = _cpu_seconds(), defaultdict(list)
-    for row in sorted(set(range(job.rows)) - done):
+    def answer_all(rows):
+        waiting, running = iter(rows), set()
+        with ThreadPoolExecutor(SLOTS) as pool:
+            while True:
+                room = 0 if is_beaten(job, form, records) else SLOTS - len(running)
+                running |= {pool.submit(answer, row) for row in itertools.islice(waiting, room)}
+                if not running:
+                    return
+                finished, running = wait(running, return_when=FIRST_COMPLETED)
+                for future in finished:
+                    keep(future.result())
+
+    spent, saved, by_system = _cpu_seconds(), set(), defaultdict(list)
+    for row in sorted(set(range(job.rows)) - set(records[form])):
         by_system[str(request(problems[row])["messages"][:-1])].append(row)
     shared = [rows for key, rows in by_system.items() if len(rows) > 2 and key != "[]"]
     alone = [row for rows in by_system.values() if rows not in shared for row in rows]
-    for rows in [*shared, alone]:
-        if rows is not alone:
-            keep(answer(rows.pop(0), slot=0))
-            copy_slot(client, 0, SLOTS)
-        with ThreadPoolExecutor(SLOTS) as pool:
-            for future in as_completed([pool.submit(answer, row) for row in rows]):
-                keep(future.result())
+    # The rows that another form got wrong come first, since they soonest show this one to lose.
+    hard = {row for own in records.values() for row in own if not own[row]["right"]}
+    for is_hard, (group, rows) in itertools.product((True, False), enumerate([*shared, alone])):
+        rows = [row for row in rows if (row in hard) == is_hard]
+        if not rows or is_beaten(job, form, records):
+            continue
+        if group < len(shared):
+            if group not in saved:
+                keep(answer(rows.pop(0), slot=0))
+                save_slot(client, 0, str(group))
+                saved.add(group)
+            restore_slot(client, str(group), SLOTS)
+        answer_all(rows)
+
+
+def records_of(job, results):
+    """By form, and then by row."""
+    entries = list(Journal(Path(results, "peer", f"{job.folder}.jsonl")).entries())
+    return {form: {r["row"]: r for r in entries if r["form"] == form} for form in forms(job)}
+
+
+def is_beaten(job, form, records):
+    """Whether it could not be the better form, even with all of its remaining rows right."""
+    wrong = {name: sum(not r["right"] for r in own.values()) for name, own in records.items()}
+    whole = [name for name, own in records.items() if name != form and len(own) == job.rows]
+    return any(wrong[form] >= wrong[name] for name in whole)
 
 
 def _cpu_seconds():

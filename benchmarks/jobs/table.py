@@ -4,21 +4,20 @@ from pathlib import Path
 from statistics import fmean
 
 from benchmarks.jobs.catalogue import JOBS
-from benchmarks.jobs.peer import forms
+from benchmarks.jobs.peer import is_beaten, records_of
 from draftcast.evals.intervals import paired_difference, proportion
 from draftcast.journal import Journal
 
 
 def lines(results):
-    """A job is compared once both sides, in every form, have answered all of its rows."""
+    """A job is compared in full once each of the peer's forms is finished or beaten."""
     yield "| Job | Rows | draftcast | Peer's better form | Points over the peer | Tokens written |"
     yield "|---|---|---|---|---|---|"
     pairs = []
     for job in JOBS:
-        ours = _by_row(Path(results, job.folder, "records.jsonl"), "method", "auto")
-        ours = {row: record for row, record in ours.items() if row < job.rows}
-        path = Path(results, "peer", f"{job.folder}.jsonl")
-        theirs = {form: _by_row(path, "form", form) for form in forms(job)}
+        entries = Journal(Path(results, job.folder, "records.jsonl")).entries()
+        ours = {r["row"]: r for r in entries if r["method"] == "auto" and r["row"] < job.rows}
+        theirs = records_of(job, results)
         whole = {form: records for form, records in theirs.items() if len(records) == job.rows}
         if len(ours) < job.rows:
             continue
@@ -36,7 +35,7 @@ def lines(results):
         if whole:
             form = max(whole, key=lambda form: _right(whole[form]))
             both = [(ours[row]["right"], whole[form][row]["right"]) for row in ours]
-            is_complete = len(whole) == len(theirs)
+            is_complete = all(other in whole or is_beaten(job, other, theirs) for other in theirs)
             pairs += both * is_complete
             cells[3] = f"{_share(whole[form])}, {form}{'' if is_complete else ' only'}"
             cells[4] = _lead(both)
@@ -45,10 +44,6 @@ def lines(results):
     if pairs:
         ours, theirs = (sum(side) for side in zip(*pairs, strict=True))
         yield f"| All compared in full | {len(pairs)} | {ours} | {theirs} | {_lead(pairs)} | |"
-
-
-def _by_row(path, key, wanted):
-    return {record["row"]: record for record in Journal(path).entries() if record[key] == wanted}
 
 
 def _right(records):
