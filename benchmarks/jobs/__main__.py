@@ -39,7 +39,7 @@ def _quiet(done, total):
 
 def run_peer(jobs, args):
     Path(args.results, "peer").mkdir(parents=True, exist_ok=True)
-    path, flags = resolve(DEFAULT_MODEL), "-c 49152 --kv-unified --cache-ram 0 --slot-save-path "
+    path, flags = resolve(DEFAULT_MODEL), "-c 65536 --no-kv-unified --cache-ram 0 --slot-save-path "
     with (
         tempfile.TemporaryDirectory() as slots,
         serving(args.llama_server, path, args.threads, peer.SLOTS, flags + slots) as client,

@@ -1,7 +1,8 @@
 """What a competent user would write for llama-server.
 
 The instruction and the JSON Schema stand in a system message, which the server caches. The form
-`reasoning` puts a string of that name first in the schema. Tools go through its own tool calls.
+`reasoning` puts a string of that name first in the schema. Tools go through its own tool calls,
+with the template's system message, or in the form `told` with one that says when not to call.
 """
 
 import itertools
@@ -29,10 +30,16 @@ CALCULATING = {
     "description": "Solve the problem here in full, step by step. Write out every calculation "
     "with its result, up to the final one.",
 }
+# Under its template's own message, the model calls a tool whatever it is asked.
+TOLD = (
+    "You have access to the following tools. Call a tool only if it is made for the request, with "
+    "<|tool_call|> followed by a JSON list of calls. If no tool is made for it, answer in plain "
+    "words."
+)
 
 
 def forms(job):
-    return ["tools"] if job.task.startswith("bfcl") else ["plain", "reasoning"]
+    return ["tools", "told"] if job.task.startswith("bfcl") else ["plain", "reasoning"]
 
 
 def run(client, job, form, data, results):
@@ -44,8 +51,9 @@ def run(client, job, form, data, results):
     heads = heads_of(problems)
 
     def request(problem):
-        if form == "tools":
-            return {"messages": problem.prompt, "tools": _tools(problem.output_type)}
+        if isinstance(problem.output_type, Tools):
+            told = [{"role": "system", "content": TOLD}] * (form == "told")
+            return {"messages": [*told, *problem.prompt], "tools": _tools(problem.output_type)}
         return request_for(problem, form, examples, heads)
 
     def answer(row, slot=-1):
@@ -184,7 +192,7 @@ def value_of(message, output_type):
     try:
         if isinstance(output_type, Tools):
             if not message.tool_calls:
-                return {"calls": _unparsed_calls(message.content)}
+                return {"calls": _unparsed_calls(message.content, output_type)}
             made = [call.function for call in message.tool_calls]
             return {"calls": [{"name": f.name, "arguments": json.loads(f.arguments)} for f in made]}
         value = json.loads(message.content)
@@ -201,10 +209,13 @@ def _says_nothing(value):
     return isinstance(value, str) and (not value.strip() or means_nothing(value))
 
 
-def _unparsed_calls(content):
-    """The server leaves some models' calls in the reply, where its user would read them."""
+def _unparsed_calls(content, tools):
+    """The server leaves some models' calls in the reply, where its user would read them.
+
+    Where no call is to a declared tool, as in one to "none", the model has declined.
+    """
     found = [value for value, _, _ in json_values(content or "")]
     listed = [each for value in found for each in (value if isinstance(value, list) else [value])]
-    return [
-        each for each in listed if isinstance(each, dict) and {"name", "arguments"} <= set(each)
-    ]
+    calls = [x for x in listed if isinstance(x, dict) and {"name", "arguments"} <= set(x)]
+    declared = [tool["name"] for tool in tools.tools]
+    return calls if any(call["name"] in declared for call in calls) else []
