@@ -9,6 +9,7 @@ from pydantic import Field
 from draftcast import (
     ConstraintError,
     InputError,
+    OutputError,
     Regex,
     ToolCall,
     ToolReply,
@@ -290,3 +291,28 @@ def test_arguments_are_not_made_up_for_a_tool_that_does_not_help(arguments, help
     model = turns(draft, says(json.dumps(FORMS["count"]), '{"reply": "I cannot."}'))
     result = generate(model, Tools(TOOLS), method="dccd", answers={"Tool: count": helps})
     assert len(result.value.calls) == calls
+
+
+GAP = '{"calls": [{"name": "count", "arguments": {"n": how_many}}]}'
+FILLS = says(json.dumps(FORMS["count"]), '{"reply": "How many?"}')
+
+
+@pytest.mark.parametrize(
+    ("prompt", "draft", "is_given", "reply"),
+    [
+        ("Count them.", GAP, "no", "How many?"),
+        ("Count a single one.", GAP, "yes", None),
+        ("Count to 1.", GAP, "no", None),
+        ("Count them.", GAP + " That is 1.", "no", None),
+    ],
+)
+def test_a_gap_in_a_drafted_call_is_asked_for_and_not_filled(prompt, draft, is_given, reply):
+    model, answers = turns(draft, FILLS), {"give `arguments.n`": is_given}
+    result = generate(model, Tools(TOOLS), prompt=prompt, method="dccd", answers=answers)
+    assert (result.value.reply, len(result.value.calls)) == (reply, reply is None)
+
+
+def test_such_a_gap_is_an_error_where_a_call_is_required():
+    tools, answers = Tools(TOOLS, choice="required"), {"give `arguments.n`": "no"}
+    with pytest.raises(OutputError, match="required at /calls/0/arguments/n"):
+        generate(turns(GAP, FILLS), tools, method="dccd", answers=answers)

@@ -52,6 +52,7 @@ class Projection:
     complaints: tuple[str, ...] = ()  # What the repairs so far were told.
     rejected: Mapping[Path, Field] = field(default_factory=dict)  # By validation, in any attempt.
     is_refused: bool = False  # Whether the model's answer is one that the constraint forbids.
+    lacks_value: bool = False  # As in `Reconciled`.
 
     def result(self) -> Candidate[Any]:
         """The valid candidate, or an `OutputError`."""
@@ -189,4 +190,5 @@ def _validated(projection: Projection, found: Reconciled, tax: float | None) -> 
         complaint=complaint,
         rejected=rejected,
         is_refused=bool(found.refusal),
+        lacks_value=found.lacks_value,
     )

@@ -38,6 +38,7 @@ class Reconciled:
     complaints: list[str] = field(default_factory=list)  # A repair may help.
     refusal: str | None = None  # None will.
     may_need_working: bool = False  # Whether a draft might overturn that refusal.
+    lacks_value: bool = False  # Whether something is required that the input does not give.
 
 
 def keep_draft(task: Task, draft: Draft, output: Output, is_whole: bool) -> Reconciled | None:
@@ -135,6 +136,7 @@ def _applied(
                 edits.update([omission])
                 result.interventions.append(Intervention("absent", f"{where}: {detail}"))
             case Absent(detail):
+                result.lacks_value = True
                 result.refusal = result.refusal or f"A value is required {where}, but {detail}."
             case Retry(complaint):
                 result.complaints.append(f"{where}: {complaint}")

@@ -8,6 +8,7 @@ from typing import Any
 
 from draftcast.constraints.scanner import Path
 from draftcast.method.confidence import appraised
+from draftcast.method.draft import Draft
 from draftcast.method.plan import Plan
 from draftcast.method.projection import Projection, project, repair
 from draftcast.method.run import Run
@@ -38,7 +39,14 @@ async def candidate(task: Task, plan: Plan, run: Run) -> Candidate[Any]:
 
     drafter = next(drafter for drafter in plan.drafters if drafter.answers(doubt))
     draft = await drafter.draft(task, run)
-    task = await task.after(draft, run)
+    projection = await _repaired(await task.after(draft, run), draft, plan, run)
+    if projection.lacks_value and (other := await task.fallback()):
+        run.preview.withdraw("a required value is missing")
+        projection = await _repaired(other, draft, plan, run)
+    return await _finished(projection, attempt, run)
+
+
+async def _repaired(task: Task, draft: Draft, plan: Plan, run: Run) -> Projection:
     if task.has_pictures and draft.text is not None:
         task = replace(task, seen=draft.answer)
     projection = await project(task, draft, run)
@@ -46,7 +54,7 @@ async def candidate(task: Task, plan: Plan, run: Run) -> Candidate[Any]:
         if not projection.complaint:
             break
         projection = await repair(projection, run)
-    return await _finished(projection, attempt, run)
+    return projection
 
 
 async def _finished(

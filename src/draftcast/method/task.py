@@ -76,6 +76,10 @@ class Task:
         """What is left to decide, given the draft."""
         return self
 
+    async def fallback(self) -> "Task | None":
+        """What else may be written, if a required value is not to be had."""
+        return None
+
     def stated_in(self, draft: str, projected: str) -> list[str]:
         """The outputs that a draft may already hold."""
         return stated(draft, self.constraint)

@@ -93,6 +93,13 @@ class CallOrReply(CallTask):
             return self  # It asks for one in words of its own.
         if choice == "required" and await self._is_reflex(draft.answer, questions):
             choice = "none"
+        return await self._limited_to(choice)
+
+    async def fallback(self) -> Task:
+        """A reply can ask for the argument."""
+        return await self._limited_to("none")
+
+    async def _limited_to(self, choice: Literal["required", "none"]) -> Task:
         tools = await asyncio.to_thread(self.constraint.limited_to, choice)
         kind, prompts = (Task, self.reply_prompts) if choice == "none" else (CallTask, self.prompts)
         return kind(self.conversation, self.messages, tools, prompts, self.context, self.pool)

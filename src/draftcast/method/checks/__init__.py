@@ -21,6 +21,7 @@ _CHECKS = (
     copies.misplaced,
     absence.unstated,
     absence.unwritten,
+    absence.filled_in,
     absence.invented,
     kinds.miscast,
 )

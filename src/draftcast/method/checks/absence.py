@@ -68,6 +68,20 @@ async def unwritten(case: Case) -> Verdict | None:
     return Absent(f"{case.field.text} is not in the text, as the examples' numbers are")
 
 
+async def filled_in(case: Case) -> Verdict | None:
+    """A drafted call may have a gap or a variable, where the mask then demands a value."""
+    field = case.field
+    has_call = case.draft.is_generated and '"arguments"' in case.draft.answer
+    if case.may_be_absent or not (has_call and case.task.is_argument(field.path)):
+        return None
+    is_short = case.text and len(case.text.split()) < PROSE_WORDS
+    if not (is_short or case.number is not None) or _is_in_input(case):
+        return None
+    if case.with_draft.holds(field.value) or await case.questions.is_given(case.name) is not False:
+        return None
+    return Absent(f"neither the request nor the draft gives {field.text}")
+
+
 async def invented(case: Case) -> Verdict | None:
     field, questions = case.field, case.questions
     if field.value in (None, [], {}, "") or _is_in_input(case):
