@@ -52,10 +52,6 @@ def test_a_sum_is_parsed_and_never_run(text, value):
         ("$80 + $80 * 15% = $94", "$94", "$92"),
         ("**48 * 52 = 2486**", "2486", "2496"),
         ("$4,000 * (1 + 2.5%) = $4,080", "$4,080", "$4,100"),
-        ("2. As a share: (70 / 312) * 100\n\n3. Work it out:\n   22.58%\n", "22.58%", "22.44%"),
-        ("1. Divide: 70 / 312.\n2. That is about 22.7%.", "22.7%", "22.44%"),
-        ("\\[ 5,210 - 8,977 \\]\nSo it fell by $3,757.", "3,757", "3,767"),
-        ("Take 5,210 - 8,977\nChange = -3,757\n", "3,757", "3,767"),
     ],
 )
 def test_a_false_result_is_found(text, written, true):
@@ -94,14 +90,8 @@ def test_a_false_result_is_found(text, written, true):
         "2024-10-15 + 30 days = 2024-11-14",
         "90% of 200 + 50 = 230",
         "3 cm + 4 cm = 70 mm",
-        "Divide: 70 / 312\nThat is about 22%.",
-        "Add: 480 + 511\nThat is 991, or nearly 1,000.",
-        "She has 1,000.\nAdd: 480 + 511\nThat is under her 1,000.",
-        "Add: 480 + 511\nAnd x + 5 = 1,000",
-        "Add: 480 + 511\nThen take 2 * 1,000 more.",
-        "Add: 480 + 511\nThen 1,000 / 4 of them.",
-        "Add: 480 + 511\nAdd: 3 + 4\nThe limit is 1,000.",
-        "Add: 480 + 511\nThere are 500 more.",
+        "Subtotal: 40 * 25\nAfter the discount she pays $980.",
+        "Rating: 9/10\nAccuracy: 92%",
     ],
 )
 def test_what_is_true_or_may_be_misread_is_left(text):
@@ -134,13 +124,6 @@ def test_a_sum_in_a_thought_is_corrected_and_the_thought_still_closes(stop, corr
     markers = [token for token in longest if token in runtime.vocabulary.special]
     assert (result.draft, result.value) == (right, 391)
     assert b"<|assistant|><think></think><|end|>" in runtime.text(markers)
-
-
-def test_a_false_result_below_its_sum_is_never_shown_either():
-    wrong, right = (f"Take 17 * 23\nThat is {n} in all." for n in (383, 391))
-    with running(turns(says(wrong, right), "391")) as generator:
-        *events, result = generator.stream("17 boxes of 23?", int, method="dccd")
-    assert "".join(e.text for e in events if isinstance(e, DraftText)) == result.draft == right
 
 
 def test_a_result_at_the_very_end_is_checked():

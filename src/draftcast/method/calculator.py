@@ -19,7 +19,7 @@ _INSTRUCTION_TOKENS = 64
 _MOST_CORRECTIONS = 16  # Each is a new request.
 # No equation goes on past one of these.
 _PAUSE = re.compile(r"\n|[.,;] (?=[^\W\d_])|。")
-_UNCHECKED = re.compile(rf"{EQUALS.pattern}|\\[a-z]*\Z|\d")  # A sign, its start, or a result.
+_SIGN_OR_ITS_START = re.compile(rf"{EQUALS.pattern}|\\[a-z]*\Z")
 
 
 async def write_draft(messages: Messages, source: Source, run: Run) -> Draft:
@@ -64,7 +64,7 @@ async def _fill(page: "_Page", request: Request, stage: Drafting) -> Generation:
 
 @dataclass
 class _Page:
-    """The draft so far. A result is shown only once it has been checked."""
+    """The draft so far. An equation is shown only once it has been checked."""
 
     source: Source
     run: Run
@@ -98,7 +98,7 @@ class _Page:
         if slip := next(filter(self._is_own, slips(text[:whole], start)), None):
             self._correct(text, slip)
             return False
-        pending = _UNCHECKED.search(text, max(whole, start))
+        pending = _SIGN_OR_ITS_START.search(text, max(whole, start))
         self.show(text[: pending.start()] if pending else text)
         return True
 

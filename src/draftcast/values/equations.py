@@ -5,9 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import ROUND_HALF_UP, Context, Decimal
 from fractions import Fraction
-from heapq import merge
-from itertools import accumulate
-from operator import attrgetter
 
 from draftcast.values.arithmetic import evaluate
 
@@ -17,9 +14,6 @@ _SUM = re.compile(
     r"|\\(?:times|div|cdot|[dt]?frac|left|right|[$%,;! ]))+"
 )
 _NUMBER = re.compile(r"(-?)([^\d-]{0,2})(-?)(\d[\d,]*(?:\.(\d+))?)(\\?%)?")
-_LONE_NUMBER = re.compile(r"(?<![\w.,:/])\d+(?:,\d{3})*(?:\.\d+)?(?![,:]?\d)(?:\\?%)?")
-_AFTER_OPERATOR = re.compile(r"\S ?(?:[+*/^\u00d7÷·]|- |\\[a-z]+\{?)[ (\\$€£¥]*\Z")
-_LINE_END = re.compile(r"(?:\\[)\]]|[\s$.])+$")
 _UNIT = re.compile(r"(?<=\d)(?: [^\W\d_]{2,}| ?\\text\{[^{}\d]*\})")
 _LIST_MARK = re.compile(r"^\s*(?:[-*]|\d+\.)\s")
 _OPENING = re.compile(r"^(?:\\[(\[]|\$\$|[\s*,])+")
@@ -33,7 +27,6 @@ _LONGEST = 300
 # A model's slips land near the truth, or move its decimal point by one place. Another result shows
 # that we have misread the sum: it began in words, as "half of 10 + 2", or its unit changed.
 _NEAR = Fraction(1, 4)
-_SAME = Fraction(1, 40)  # With no sign between them, only this shows that a number is a result.
 _CLOSE_ENOUGH = Fraction(1, 20_000)  # For a step on the way, whose parts may be rounded.
 _DIGITS = Context(prec=60, rounding=ROUND_HALF_UP)
 
@@ -47,54 +40,24 @@ class Slip:
 
 
 def slips(text: str, start: int) -> Iterator[Slip]:
-    """Of the results that stand at `start` or later. The text must not end inside an equation."""
-    return merge(_after_signs(text, start), _announced(text, start), key=attrgetter("start"))
-
-
-def _after_signs(text: str, start: int) -> Iterator[Slip]:
+    """Of the equations whose sign stands at `start` or later. The text must not end inside one."""
     for sign in EQUALS.finditer(text, start):
         right = _SUM.match(text, sign.end(), sign.end() + _LONGEST)
         written = _trimmed(right[0]) if right else ""
         is_result = bool(_NUMBER.fullmatch(written))
-        if written and (value := _value_before(text, sign.start(), is_result)) is not None:
-            yield from _checked(text, text.index(written, sign.end()), written, value, sign[0])
-
-
-def _announced(text: str, start: int) -> Iterator[Slip]:
-    """A line may end in a sum, whose result is then the first number near it further down."""
-    for number in _LONE_NUMBER.finditer(text, start):
-        at, written = number.start(), number[0]
-        first = max(0, at - _LONGEST)
-        *lines, line = text[first:at].split("\n")
-        has_own_sum = re.search(r"\d", "".join(EQUALS.split(_LIST_MARK.sub("", line))[:-1]))
-        if has_own_sum or _AFTER_OPERATOR.search(line) or written.rstrip("\\%") in text[:at]:
+        if not written or (value := _value_before(text, sign.start(), is_result)) is None:
             continue
-        ends = accumulate(len(each) + 1 for each in lines)
-        for each, end in reversed(list(zip(lines, ends, strict=True))):
-            closed = first + end - 1 - len(each) + len(_LINE_END.sub("", each))
-            if not (value := _value_before(text, closed, False)):
-                continue
-            near = (n for n in _LONE_NUMBER.finditer(text, closed) if _is_near(n[0], abs(value)))
-            if (result := next(near, None)) and result.start() == at:
-                yield from _checked(text, at, written, abs(value), "≈")
-            break
-
-
-def _is_near(written: str, value: Fraction) -> bool:
-    claimed = evaluate(written.rstrip("\\%")) or 0
-    readings = [value, value * 100] if written.endswith("%") else [value]
-    return any(abs(claimed - reading) <= _SAME * reading for reading in readings)
-
-
-def _checked(text: str, at: int, written: str, value: Fraction, sign: str) -> Iterator[Slip]:
-    rest = text[at + len(written) : at + len(written) + _LONGEST]
-    # More may belong to that side than we can read, as in "= 2x" or "= 3 feet + 4 inches".
-    goes_on = re.match(r"[^\W_]|\\(?![)\]])| ?[^\W\d_]* ?[-+*/\u00d7÷] ?[\w$(\\]", rest)
-    if goes_on or _DAYS.search(written):
-        return
-    if true := _corrected(written, value, sign == "=", bool(_UNIT.match(text, at + len(written)))):
-        ending = _ENDING.match(rest)
-        yield Slip(at, written, true, ending[0] if ending else "")
+        at = text.index(written, sign.end())
+        rest = text[at + len(written) : at + len(written) + _LONGEST]
+        # More may belong to that side than we can read, as in "= 2x" or "= 3 feet + 4 inches".
+        goes_on = re.match(r"[^\W_]|\\(?![)\]])| ?[^\W\d_]* ?[-+*/\u00d7÷] ?[\w$(\\]", rest)
+        if goes_on or _DAYS.search(written):
+            continue
+        if true := _corrected(
+            written, value, sign[0] == "=", bool(_UNIT.match(text, at + len(written)))
+        ):
+            ending = _ENDING.match(rest)
+            yield Slip(at, written, true, ending[0] if ending else "")
 
 
 def _trimmed(side: str) -> str:
@@ -116,7 +79,7 @@ def _value_before(text: str, end: int, is_result: bool) -> Fraction | None:
     lines = [EQUALS.split(_LIST_MARK.sub("", x)) for x in reversed(earlier) if x.strip(" \\[]$")]
     for first, *others in [] if named else lines if name and is_result else lines[:1]:
         if others and name in ("", _OPENING.sub("", first).strip()):
-            side = _LINE_END.sub("", others[-1])
+            side = re.sub(r"(?:\\[)\]]|[\s$.])+$", "", others[-1])
             break
     if units := _UNIT.findall(side):  # One unit throughout changes nothing.
         side = _UNIT.sub(lambda unit: "" if unit[0] == units[-1] else unit[0], side)
