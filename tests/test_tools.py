@@ -316,3 +316,19 @@ def test_such_a_gap_is_an_error_where_a_call_is_required():
     tools, answers = Tools(TOOLS, choice="required"), {"give `arguments.n`": "no"}
     with pytest.raises(OutputError, match="required at /calls/0/arguments/n"):
         generate(turns(GAP, FILLS), tools, method="dccd", answers=answers)
+
+
+def test_a_gap_in_a_later_call_costs_only_that_call():
+    filled = json.dumps({"calls": [BOOK, {"name": "count", "arguments": {"n": 7}}]})
+    model, answers = turns(filled.replace("7", "result"), filled), {"give `arguments.n`": "no"}
+    result = generate(model, Tools(TOOLS), method="dccd", answers=answers)
+    assert json.loads(result.text) == FORMS["book"]
+
+
+@pytest.mark.parametrize("written", ["1e-9", '"S\\u00e3o Paulo"', "[100,200]"])
+def test_a_value_in_a_spelling_of_json_is_no_gap(written):
+    call = f'{{"calls": [{{"name": "use", "arguments": {{"x": {written}}}}}]}}'
+    tools = Tools([{"name": "use", "parameters": record(x={})}])
+    model = turns(call, json.dumps(json.loads(call), ensure_ascii=False))
+    result = generate(model, tools, method="dccd", answers={"give `arguments.x": "no"})
+    assert json.loads(result.text) == json.loads(call)

@@ -197,11 +197,11 @@ def _omission(
             or isinstance(verdicts.get(one.path), Absent)
             for one in inside
         ):
-            return None
+            break
         place = task.constraint.place(outer, data)
         if place.is_nullable or place.is_optional:
             return outer, "null" if place.is_nullable else None
-    return None
+    return (part, None) if (part := task.dispensable(path)) else None
 
 
 def _is_same(first: str, second: str, is_json: bool) -> bool:

@@ -76,6 +76,10 @@ class Task:
         """What is left to decide, given the draft."""
         return self
 
+    def dispensable(self, path: Path) -> Path | None:
+        """The part around a required value that may be left out with it."""
+        return None
+
     async def fallback(self) -> "Task | None":
         """What else may be written, if a required value is not to be had."""
         return None

@@ -50,6 +50,10 @@ class CallTask(Task):
     def is_argument(self, path: Path) -> bool:
         return path[:1] == ("calls",)
 
+    def dispensable(self, path: Path) -> Path | None:
+        """A later call may be waiting for the result of an earlier one."""
+        return path[:2] if self.is_argument(path) and path[1:2] > (0,) else None
+
     def stated_in(self, draft: str, projected: str) -> list[str]:
         """A draft may restate a call, or correct it in a later one to the same tool.
 

@@ -3,9 +3,10 @@
 import asyncio
 import re
 
-from draftcast.constraints.shapes import String
+from draftcast.constraints.shapes import String, encode
 from draftcast.method.checks.case import Case
 from draftcast.method.checks.verdicts import Absent, Replace, Retry, Verdict
+from draftcast.method.drafted_value import json_values
 from draftcast.method.select import PROSE_WORDS
 from draftcast.values.locating import Locator
 from draftcast.values.numbers import in_words
@@ -77,7 +78,11 @@ async def filled_in(case: Case) -> Verdict | None:
     is_short = case.text and len(case.text.split()) < PROSE_WORDS
     if not (is_short or case.number is not None) or _is_in_input(case):
         return None
-    if case.with_draft.holds(field.value) or await case.questions.is_given(case.name) is not False:
+    # JSON has spellings of its own, such as 1e-9 and escapes.
+    drafted = (encode(value) for value, _, _ in json_values(case.draft.answer))
+    if case.with_draft.holds(field.value) or any(encode(field.value) in text for text in drafted):
+        return None
+    if await case.questions.is_given(case.name) is not False:
         return None
     return Absent(f"neither the request nor the draft gives {field.text}")
 
