@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -178,26 +179,25 @@ def test_a_long_list_does_not_hide_the_question_from_the_gate():
         assert "Who sits last? - option 0" in generator.runtime.questions[0]
 
 
-def test_a_vote_stops_once_an_answer_has_a_majority():
-    result = generate(turns("d", "7"), int, k=5, temperature=0.0)
-    assert (len(result.candidates), result.agreement) == (3, 1.0)
+@pytest.mark.parametrize(("k", "made"), [(2, 2), (3, 2), (5, 2), (9, 3), (15, 5)])
+def test_a_vote_stops_at_a_clear_lead_and_starts_no_draft_that_it_may_not_need(k, made):
+    result = generate(turns("d", "7"), int, method="dccd", k=k, temperature=0.0)
+    assert (len(result.candidates), result.agreement) == (made, 1.0)
+    assert result.usage.draft_tokens == made * 2
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_stopping_early_never_changes_the_winner(seed):
+def test_a_vote_goes_on_just_until_an_answer_leads_by_two_or_has_a_majority(seed):
     early = generate(dice, int, k=5, seed=seed)
-    values = [
-        candidate.value
-        for candidate in generate(dice, int, k=5, seed=seed, select="mass").candidates
-    ]
+    every = [one.value for one in generate(dice, int, k=5, seed=seed, select="mass").candidates]
+
+    def is_settled(values):
+        first, second, *_ = [*sorted(Counter(values).values(), reverse=True), 0]
+        return first >= 3 or first - second >= 2
+
+    values = next((every[:n] for n in range(1, 5) if is_settled(every[:n])), every)
+    assert [one.value for one in early.candidates] == values
     assert values.count(early.value) == max(map(values.count, values))
-
-
-def test_among_other_calls_a_vote_starts_no_draft_that_it_may_not_need():
-    with running(turns("d", "7")) as generator:
-        lone, crowded = generator.batch(["a", "b"], int, k=5, temperature=0.0)
-    assert len(lone.candidates) == len(crowded.candidates) == 3
-    assert crowded.usage.draft_tokens == 3 * 2
 
 
 def toss(first, second, at):
@@ -253,7 +253,7 @@ def test_a_wordy_answer_cannot_end_a_vote_early(answers):
         return (await asyncio.to_thread(generate, says(next(texts)), {})).candidates[0]
 
     options = read_options({"k": 3})
-    run = Run(None, None, options, print, Preview(lambda _: None), is_alone=False)
+    run = Run(None, None, options, print, Preview(lambda _: None))
     result = asyncio.run(best_of(3, "vote", make, run))
     assert result.value["answer"] in answers[1:]
     assert result.agreement == pytest.approx(2 / 3)

@@ -150,7 +150,7 @@ def dice(prompt, reply, vocabulary):
 
 
 def test_best_of_k():
-    options = {"method": "dccd", "k": 9, "seed": 3}
+    options = {"method": "dccd", "k": 9, "seed": 4}
     voted = generate(dice, int, select="vote", **options)
     values = [candidate.value for candidate in voted.candidates]
     assert values[0] == 1  # The first draft is greedy.

@@ -109,7 +109,7 @@ def test_the_tokens_end_where_a_stop_string_begins():
 def go_on(runtime, *messages):
     with closing(EmbeddedEngine(runtime)) as engine:
         options = completed(Options, {})
-        run = Run(engine, engine, options, print, Preview(lambda _: None), is_alone=True)
+        run = Run(engine, engine, options, print, Preview(lambda _: None))
         return asyncio.run(answer_freely(messages, run)).value
 
 

@@ -40,7 +40,6 @@ class Generator:
             self._process, self._bridges = Process(), Bridges()
             resources.callback(self._bridges.close)
             self.drafter, self.projector = load_pair(model, projector, options, resources)
-            self._runs: set[Run] = set()
             # Also at exit: a thread left inside llama.cpp would crash the interpreter.
             self._close = weakref.finalize(self, _release, resources.pop_all(), self._process)
 
@@ -77,10 +76,9 @@ class Generator:
         messages = read_conversation(prompt, options["system"])
         constraint = await _compile(output_type)
         events: asyncio.Queue[Event | None] = asyncio.Queue()
-        emit, is_alone = events.put_nowait, not self._runs
+        emit = events.put_nowait
         preview = Preview(emit, is_json=bool(constraint and constraint.is_json))
-        run = Run(self.drafter, self.projector, options, emit, preview, is_alone)
-        self._runs.add(run)
+        run = Run(self.drafter, self.projector, options, emit, preview)
         task = asyncio.create_task(call(messages, constraint, run))
         task.add_done_callback(lambda _: events.put_nowait(None))
         try:
@@ -88,7 +86,6 @@ class Generator:
                 yield event
             yield task.result()
         finally:
-            self._runs.discard(run)
             await cancel_all([task])
 
     @overload

@@ -45,7 +45,6 @@ class Run:
     options: Options  # With every key present.
     emit: Callable[[Event], None]
     preview: Preview
-    is_alone: bool  # Whether no other call is competing for the engines.
     index: int = 0  # Of the candidate.
     # The examples that all rows are shown, if they and the system message may be kept on disk.
     fixed: Messages | None = None

@@ -55,11 +55,7 @@ async def best_of(k: int, rule: Rule | Scorer, make: Maker, run: Run) -> Result[
 
 
 async def _outcomes(k: int, rule: Rule | Scorer, make: Maker, run: Run) -> list[_Outcome]:
-    """A vote ends at the first candidate, in order, that gives an answer a majority.
-
-    On idle engines all start at once, which is fastest. On busy ones, only as many start as
-    could settle the matter, which wastes no token. The result is the same.
-    """
+    """Only as many candidates start as could settle a vote, so none is made in vain."""
     outcomes: list[_Outcome] = []
     tasks: list[asyncio.Task[_Outcome]] = []
     try:
@@ -69,7 +65,7 @@ async def _outcomes(k: int, rule: Rule | Scorer, make: Maker, run: Run) -> list[
                 needed = min(needed, votes_missing(_valid(outcomes), k))
             if not needed:
                 return outcomes
-            for index in range(len(tasks), k if run.is_alone else len(outcomes) + needed):
+            for index in range(len(tasks), len(outcomes) + needed):
                 tasks.append(asyncio.create_task(_outcome(make, run.for_candidate(index))))
             outcomes.append(await tasks[len(outcomes)])
     finally:

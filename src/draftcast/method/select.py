@@ -17,6 +17,7 @@ Name = tuple[str, ...]  # Keys only: all the items of a list belong to one field
 # Text of this many words is prose, which two right answers rarely share. In a list, as of
 # reasoning steps, shorter entries are too.
 PROSE_WORDS, _LISTED_PROSE_WORDS = 6, 3
+_LEAST_LEAD = 2
 
 
 def select(candidates: Sequence[Candidate[Any]], rule: Rule | Scorer) -> int:
@@ -36,13 +37,14 @@ def select(candidates: Sequence[Candidate[Any]], rule: Rule | Scorer) -> int:
 
 
 def votes_missing(candidates: Sequence[Candidate[Any]], k: int) -> int:
-    """The fewest further candidates that could give one answer a majority of `k`.
+    """The fewest further candidates that could give one answer a majority of `k`, or a clear lead.
 
-    Similarity obeys the triangle inequality, so nothing can outscore a majority.
+    The lead grows with `k`, or a larger one would buy nothing.
     """
     whole = [candidate for candidate in candidates if not candidate.truncated]
-    ballots = Ballots(whole, k)
-    return max(0, k // 2 + 1 - max(map(ballots.agreeing, range(len(whole))), default=0))
+    first, second = Ballots(whole, min(k, len(whole) + 1)).two_largest()
+    lead = max(_LEAST_LEAD, math.ceil(k / 3))
+    return max(0, min(k // 2 + 1, second + lead) - first)
 
 
 def _score(scorer: Scorer, candidate: Candidate[Any]) -> float:
@@ -89,6 +91,13 @@ class Ballots:
     def agreeing(self, index: int) -> int:
         """How many candidates, this one included, give the same answer."""
         return sum(self._agree(index, other) for other in range(len(self._values)))
+
+    def two_largest(self) -> tuple[int, int]:
+        """The votes for the leading answer, and for its nearest rival."""
+        counts = {index: self.agreeing(index) for index in range(len(self._values))}
+        leader = max(counts, key=counts.__getitem__, default=0)
+        rivals = (count for index, count in counts.items() if not self._agree(leader, index))
+        return counts.get(leader, 0), max(rivals, default=0)
 
     def agreeing_on(self, index: int, field: Field) -> int:
         """The same for one of its fields. Prose goes with the answer as a whole."""

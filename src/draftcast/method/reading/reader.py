@@ -70,7 +70,7 @@ class Reader:
             return await self.ask(messages, self.constraint, self.run)
         own = await asyncio.to_thread(constraint_for, self.constraint, share, is_relaxed=is_relaxed)
         options = self.run.options | {"examples": await asyncio.to_thread(self._examples, share)}
-        quiet = replace(self.run, emit=_ignore, preview=Preview(_ignore), is_alone=False)
+        quiet = replace(self.run, emit=_ignore, preview=Preview(_ignore))
         return await self.ask(messages, own, replace(quiet, options=options))
 
     async def sweep(self, share: Share, doing: str) -> list[Window]:
