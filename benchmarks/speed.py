@@ -7,7 +7,6 @@ import argparse
 import json
 import tempfile
 import time
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict, dataclass, replace
@@ -86,8 +85,7 @@ class Theirs:
         values = []
         for problem, reply in zip(problems, replies, strict=True):
             votes = (peer.value_of(choice.message, problem.output_type) for choice in reply.choices)
-            counts = Counter(json.dumps(vote) for vote in votes if vote is not None)
-            values.append(json.loads(max(counts, key=counts.get, default="null")))
+            values.append(peer.winner(votes))
         return values, {"output_tokens": sum(reply.usage.completion_tokens for reply in replies)}
 
     def _ask(self, problem, **options):

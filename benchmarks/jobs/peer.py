@@ -204,6 +204,12 @@ def value_of(message, output_type):
     return {key: None if _says_nothing(member) else member for key, member in value.items()}
 
 
+def winner(values):
+    """Of a vote. Ties go to the earliest."""
+    counts = Counter(json.dumps(value, default=float) for value in values if value is not None)
+    return json.loads(max(counts, key=counts.get, default="null"))
+
+
 def _says_nothing(value):
     """Whoever reads the outputs sees "null" in quotes, and mends that in a line."""
     return isinstance(value, str) and (not value.strip() or means_nothing(value))

@@ -1,7 +1,5 @@
 """The peer's vote: its greedy answer with `reasoning`, and then samples of the same recipe."""
 
-import json
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor, as_completed
 
 from benchmarks.jobs import peer
@@ -26,7 +24,7 @@ def vote(client, problems, greedy, votes, journal):
             )
             values.append(peer.value_of(reply.choices[0].message, problem.output_type))
             written.append(reply.usage.completion_tokens)
-        value = winner(values)
+        value = peer.winner(values)
         right = value is not None and problem.judge(value).right
         return {"row": row, "votes": votes, "right": right, "values": values, "written": written}
 
@@ -35,12 +33,6 @@ def vote(client, problems, greedy, votes, journal):
             journal.append(future.result())
 
 
-def winner(values):
-    """Ties go to the earliest."""
-    counts = Counter(json.dumps(value, default=float) for value in values if value is not None)
-    return json.loads(max(counts, key=counts.get, default="null"))
-
-
 def is_settled(values, votes):
     left, rivals = votes - len(values), [*values, "any other answer"]
-    return all(winner(values + [rival] * left) == winner(values) for rival in rivals)
+    return all(peer.winner(values + [rival] * left) == peer.winner(values) for rival in rivals)
