@@ -54,11 +54,20 @@ ANY = record(v={"type": ["string", "number"]}) | {"type": ["object", "null"]}
 TWO = record(a={"type": ["string", "number", "null"]}, b={"type": ["boolean", "null"]})
 
 
+@pytest.mark.parametrize(("attempt", "shown"), [("ls -l", "ls -l"), ("ls -l " * 5, "ls -l ls -l")])
+def test_for_a_grammar_the_model_is_asked_once_with_the_beginning_of_its_attempt(attempt, shown):
+    grammar, asked = Grammar("start: /[a-z -]+/"), f"Request: List them.\nAnswer: {shown}<|end|>"
+    for answers, draft in ((DIRECT, None), (STEPS, "draft")):
+        found = draft_of("List them.", attempt, grammar, answers)
+        assert found == (draft, [f"{asked}<|assistant|>"])
+    assert draft_of("List them.", attempt, grammar, {})[0] == "draft"
+
+
 @pytest.mark.parametrize(
     ("output_type", "attempt"),
     [
         (Choice("a", "b"), "a"),
-        (Grammar("start: /[a-z]/"), "a"),
+        (Regex("[a-z]"), "a"),
         (record(answer="string"), '{"answer": "a"}'),
     ],
 )

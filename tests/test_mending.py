@@ -350,6 +350,45 @@ def test_a_blank_that_a_grammar_lacks_does_not_end_it():
     assert generate(model, Grammar('start: /[ab]/ ("+" /[ab]/)*')).value == "a+b"
 
 
+TABLES = Grammar('start: "get " ("stock" | "seller" | "site_name") (".n" | "!")')
+PIECES = ["get", " s", " seller", " site", " stock", "tock", "_name", "_title", "_id", ".n"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "bent", "value"),
+    [
+        # An alias, which the mask would lengthen.
+        (
+            {"get": {" s": 0.8, " seller": 0.1}, "get s": {".": 0.9, "tock": 1e-4}},
+            "get stock.n",
+            "get seller.n",
+        ),
+        # A name that the mask would cut short.
+        (
+            {
+                "get": {" stock": 0.6, " seller": 0.3},
+                "get stock": {"_id": 0.9, ".n": 1e-3},
+            },
+            "get stock.n",
+            "get seller.n",
+        ),
+        # A name that is nearly right is still the best.
+        (
+            {"get": {" site": 0.9, " seller": 0.01}, "get site": {"_title": 0.9, "_name": 0.05}},
+            "get site_name.n",
+            "get site_name.n",
+        ),
+    ],
+)
+def test_a_word_that_a_grammar_bends_is_chosen_again_as_a_whole(rows, bent, value):
+    ends = {f"get {name}": {".n": 0.9} for name in ("stock", "seller", "site_name")}
+    model = table({"": {"get": 1}} | ends | rows)
+    assert generate(model, TABLES, PIECES, mend=False).value == bent
+    result = generate(model, TABLES, PIECES)
+    assert (result.value, kinds(result)) == (value, ["rescored"] * (value != bent))
+    assert result.tax == pytest.approx(-sum(token.log_mass for token in result.tokens))
+
+
 def test_the_tax_covers_exactly_the_final_tokens():
     result = generate(says('{"n": 0048}'), INTEGER)
     assert b"".join(token.data for token in result.tokens).decode() == result.text

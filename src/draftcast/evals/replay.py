@@ -34,7 +34,7 @@ from draftcast.tools.prompted import as_text
 # Engine states kept, so that a replayed draft is still continued from the cache.
 _LIVE_STATES = 1024
 # Raise this when the decoder comes to mend differently, so that old outputs are not replayed.
-_MENDING = 3
+_MENDING = 4
 
 
 class Recordings:

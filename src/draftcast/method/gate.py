@@ -31,6 +31,9 @@ class Doubt:
     needs_working: bool = True  # If not, reading the text once more will do.
 
 
+_NEEDS_WORKING = Doubt("the answer has to be worked out")
+
+
 @dataclass
 class Gate:
     constraint: Constraint[Any]
@@ -81,7 +84,7 @@ class Gate:
         name = name_of(path, place) if is_telling else ""
         if await self.questions.needs_steps(name, labels) is False:
             return None
-        return Doubt("the answer has to be worked out")
+        return _NEEDS_WORKING
 
     def _likest(self, path: Path) -> list[str]:
         labels = [label for label in self.constraint.place(path).labels if isinstance(label, str)]
@@ -104,6 +107,20 @@ class Gate:
 
     def _is_computed(self, one: Field) -> bool:
         return type(one.value) in (int, float) and not one.is_label and len(self.source.numbers) > 1
+
+
+class GrammarGate(Gate):
+    """A request seldom says that its answer is a query or a command. The attempt's start does."""
+
+    async def before(self) -> Doubt | None:
+        return None
+
+    async def doubt(self, changed: list[Field], output: Output) -> Doubt | None:
+        if self._asked or not (output.has_ended or len(output.tokens) >= _BEGINNING):
+            return None
+        self._asked.add(())
+        is_direct = await self.questions.needs_steps_to_write(output.text) is False
+        return None if is_direct else _NEEDS_WORKING
 
 
 class CallGate(Gate):

@@ -18,7 +18,16 @@ from draftcast.errors import InputError
 from draftcast.messages import Message, Messages, with_instruction
 from draftcast.method.draft import Draft
 from draftcast.method.output import Output
-from draftcast.method.request_kinds import EFFORT, FIT, PURPOSE, SPELLING, USE, is_sorting, to_sort
+from draftcast.method.request_kinds import (
+    EFFORT,
+    FIT,
+    NOTATION,
+    PURPOSE,
+    SPELLING,
+    USE,
+    is_sorting,
+    to_sort,
+)
 from draftcast.method.run import Answer, Run
 from draftcast.record import Field
 
@@ -27,6 +36,7 @@ Purpose = Literal["extract", "answer", "invent"]
 
 _BUDGET = 64
 _YES_OR_NO = {"yes": True, "Yes": True, "no": False, "No": False}
+_STEPS_OR_DIRECT = {"steps": True, "direct": False}
 _PURPOSES: dict[str, Purpose] = {"extract": "extract", "answer": "answer", "invent": "invent"}
 # The least confidence for answers that a small model leans towards, and that would cost a right
 # value: a question of knowledge passes for extraction, and a field to reformat for one to copy.
@@ -50,7 +60,11 @@ class Questions:
         notes = {"Field": name, "Labels": ", ".join(labels)[:120]}
         addition = "".join(f"\n{key}: {note}" for key, note in notes.items() if note)
         asked = to_sort(EFFORT, self.messages, addition)
-        return await self._choose(asked, {"steps": True, "direct": False})
+        return await self._choose(asked, _STEPS_OR_DIRECT)
+
+    async def needs_steps_to_write(self, beginning: str) -> bool | None:
+        asked = to_sort(NOTATION, self.messages, f"\nAnswer: {' '.join(beginning.split())[:60]}")
+        return await self._choose(asked, _STEPS_OR_DIRECT)
 
     async def is_given(self, name: str) -> bool | None:
         return await self._whether(f"Does the text above give {name}?")

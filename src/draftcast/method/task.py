@@ -11,7 +11,7 @@ from draftcast.documents.excerpt import excerpts, has_pictures, is_passages
 from draftcast.messages import Messages
 from draftcast.method.draft import Draft
 from draftcast.method.drafted_value import stated
-from draftcast.method.gate import Gate
+from draftcast.method.gate import Gate, GrammarGate
 from draftcast.method.questions import Questions
 from draftcast.method.run import Run
 from draftcast.method.shots import Pool
@@ -70,7 +70,8 @@ class Task:
 
     def gate(self, draft: Draft, run: Run) -> Gate:
         questions = Questions(self.conversation, run)
-        return Gate(self.constraint, self.source, questions, draft.prior, self.has_passages)
+        kind = GrammarGate if self.constraint.kind == "grammar" else Gate
+        return kind(self.constraint, self.source, questions, draft.prior, self.has_passages)
 
     async def after(self, draft: Draft, run: Run) -> "Task":
         """What is left to decide, given the draft."""

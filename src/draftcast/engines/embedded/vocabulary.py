@@ -88,5 +88,12 @@ class Vocabulary:
         return np.isin(self._first_bytes, list(initials))
 
     @cached_property
+    def _last_bytes(self) -> NDArray[np.uint8]:
+        return np.array([(self.data(t) or b"\0")[-1] for t in range(len(self.pieces))], np.uint8)
+
+    def ending_with(self, finals: bytes) -> TokenSet:
+        return np.isin(self._last_bytes, list(finals))
+
+    @cached_property
     def mask_tokenizer(self) -> Resident:
         return load_tokenizer(self.pieces, self.special, self.end[0])

@@ -5,7 +5,7 @@ import json
 import operator
 import re
 import tarfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import cycle
 from pathlib import Path
@@ -76,8 +76,7 @@ def fetch() -> Path:
 
 
 def problem(row: dict[str, Any]) -> Problem:
-    types = {name: kind for name, kind in row["variable_types"].items() if kind != "str"}
-    gold = row["answer_parsed"]
+    types, gold = _numbers(row), row["answer_parsed"]
     grammar = _GRAMMAR + " | ".join(map(json.dumps, types or row["variable_types"]))
     made = Problem(
         _PROMPT.replace("{question}", row["question_parsed"]),
@@ -91,14 +90,25 @@ def problem(row: dict[str, Any]) -> Problem:
 
 def problem_with_examples(row: dict[str, Any]) -> Problem:
     """As turns of both stages. Listed in one message, they set the model writing further ones."""
-    made, turns = problem(row), []
+    turns = []
     for question, working, answer in _EXAMPLES:
-        asked = _PROMPT.replace("{question}", question)
+        used = re.findall(r"\w+", answer)
+        asked = _with_numbers(question, (n for n in re.findall(r"{(\w+)}", question) if n in used))
         turns += [f"{asked}\n\n{_WORK}", f"{working} So the answer is {answer}", _ONLY, answer]
     roles = cycle(["user", "assistant"])
-    prompt = [{"role": next(roles), "content": text} for text in (*turns, made.prompt)]
+    turns.append(_with_numbers(row["question_parsed"], _numbers(row)))
+    prompt = [{"role": next(roles), "content": text} for text in turns]
     prompts = Prompts(draft=_WORK, constrained=_ONLY, project=_ONLY)
-    return replace(made, prompt=prompt, prompts=prompts, earlier=None)
+    return replace(problem(row), prompt=prompt, prompts=prompts, earlier=None)
+
+
+def _with_numbers(question: str, names: Iterable[str]) -> str:
+    """The grammar is not shown, so this must say that `{name}` or `{cur}` is no quantity."""
+    return f"{_PROMPT.replace('{question}', question)}\nUse only these: {', '.join(names)}"
+
+
+def _numbers(row: dict[str, Any]) -> dict[str, str]:
+    return {name: kind for name, kind in row["variable_types"].items() if kind != "str"}
 
 
 def equivalent(first: str, second: str, types: dict[str, str]) -> bool:

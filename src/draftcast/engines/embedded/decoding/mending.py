@@ -19,6 +19,7 @@ from draftcast.constraints.shapes import Array, Object, String, encode
 from draftcast.engines.embedded.decoding.step import Step
 from draftcast.engines.embedded.decoding.wanted import read_wanted
 from draftcast.engines.embedded.decoding.weighing import Weighed
+from draftcast.engines.embedded.decoding.words import bent_word, choose_word
 from draftcast.engines.embedded.decoding.writer import Steps, Writer
 from draftcast.engines.embedded.vocabulary import TokenSet
 from draftcast.engines.protocol import Projecting
@@ -52,7 +53,7 @@ class Mender:
             return False
         favourite = writer.vocabulary.data(step.favourite)
         if self._constraint.kind == "grammar":
-            return not favourite and (yield from self._end_text())
+            return (yield from self._choose_word(step) if favourite else self._end_text())
         if (found := self._value_in_hand(favourite)) is None:
             return False
         start, path = found
@@ -229,6 +230,14 @@ class Mender:
         if not ending or not (yield from writer.add(ending[:-1])):
             return False
         return self._end_value((yield from writer.look()))
+
+    def _choose_word(self, step: Step) -> Steps[bool]:
+        start = bent_word(self._writer, step)
+        if start is None or (self._settled is not None and start <= self._settled):
+            return False
+        yield from choose_word(self._writer, start)
+        self._settled = len(self._writer.text) - 1
+        return True
 
     def _end_text(self) -> Steps[bool]:
         """The model wants to stop. Left to go on, it would write filler until its budget ends."""
