@@ -192,6 +192,21 @@ def test_optional_prose_stands_if_it_is_about_the_input(text, stands):
     assert result.value == {"s": text if stands else None}
 
 
+@pytest.mark.parametrize(("answer", "kind"), [(36, "integer"), ("$36", "string")])
+def test_a_required_number_stands_if_a_draft_or_a_field_has_its_working(answer, kind):
+    asked = {"prompt": "She sold a third and has 24.", "answers": NOT_GIVEN}
+    working, value = "So x = $36.", {"answer": answer}
+    drafted = generate(writes(value), record(answer=kind), method="dccd", draft=working, **asked)
+    assert drafted.value == value
+    schema, value = (
+        record(steps="string", answer=kind),
+        {"steps": f"She sold. {working} " * 2} | value,
+    )
+    assert generate(writes(value), schema, **asked).value == value
+    with pytest.raises(OutputError, match="required at /answer"):
+        generate(writes({"answer": answer}), record(answer=kind), **asked)
+
+
 def test_a_descriptions_sample_value_does_not_leak():
     schema = record(day=MAYBE_TEXT | {"description": "Such as 'May 3rd'"})
     answers = EXTRACT | {"Does the text": "yes", "Going by": "no"}
@@ -300,6 +315,9 @@ def test_a_copy_takes_the_inputs_spelling_unless_a_change_was_asked_for(prompt, 
         (r"Open C:\new\table.", r"C:\new\table", r"C:\new\table"),
         ("Halve it.", r"\frac{1}{2}", r"\frac{1}{2}"),
         (r"Double \theta.", r"2\theta", r"2\theta"),
+        ("Multiply.", r"3 \times 4", r"3 \times 4"),
+        ("With its unit.", r"3 \text{ m}", r"3 \text{ m}"),
+        ("Two columns.", r"name\text", "name\text"),
         ("Two lines.", r"one\ntwo", "one\ntwo"),
     ],
 )

@@ -19,6 +19,12 @@ _WORD = (
 # Each match is some mathematics and the word that ends it. A command keeps the words in its braces.
 _PART = re.compile(rf"((?:\\\w+\{{[^{{}}]*\}}|.)*?)({_WORD}|\Z)")
 _MATHEMATICS = re.compile(r"[\d\\]|\w ?[-+] ?\w")
+_REMARK = re.compile(rf" \((?=[^()]*?{_WORD})(?!or\b)[^()]*\)")
+# All up to "so" or to the last calculation's result, unless another answer is offered beside it.
+_WORKING = re.compile(
+    r"^(?!.*\bor\b).*"
+    r"(?:\b(?:so|thus|therefore)\b|\d[^=,]* [-+*/x\u00d7\u00f7] \d(?:(?!\band\b)[^=])*=)"
+)
 
 
 def stated(answer: str, question: str) -> str:
@@ -29,7 +35,11 @@ def stated(answer: str, question: str) -> str:
     sentences = [text for text in re.split(r"(?<=[.?]) ", answer) if _parts(text)]
     if not sentences:
         return answer
-    parts = _parts(sentence := sentences[-1])
+    sentence = sentences[-1]
+    if len(_parts(sentence)) > 1:
+        bare = _WORKING.sub("", _REMARK.sub("", sentence))
+        sentence = bare if _parts(bare) else sentence
+    parts = _parts(sentence)
     if len(parts) > 1 and not re.search(r"\b(?:and|or)\b", sentence):
         # Neither the working counts, nor the question's own "4 weeks" in "7 dozen in 4 weeks".
         parts = _parts(re.sub(r"^[^,]*=", "", sentence))

@@ -9,7 +9,7 @@ from draftcast.method.checks.verdicts import Absent, Replace, Retry, Verdict
 from draftcast.method.drafted_value import json_values
 from draftcast.method.select import PROSE_WORDS
 from draftcast.values.locating import Locator
-from draftcast.values.numbers import in_words
+from draftcast.values.numbers import NUMERAL, in_words
 from draftcast.values.source import Source
 from draftcast.values.words import means_nothing
 
@@ -100,8 +100,8 @@ async def invented(case: Case) -> Verdict | None:
         return None
     if not case.may_be_absent:
         # A label is a judgement, prose is the model's own, and a sum has its working.
-        is_sum = case.number is not None and "=" in (case.draft.text or "")
-        if field.is_label or is_prose or is_sum or not await case.is_extraction(surely=True):
+        is_own = field.is_label or is_prose or _has_working(case)
+        if is_own or not await case.is_extraction(surely=True):
             return None
     is_item = any(isinstance(step, int) for step in field.path[-1:])
     is_argument = case.task.is_argument(field.path) and case.may_be_absent and not is_prose
@@ -132,6 +132,17 @@ def _is_in_input(case: Case) -> bool:
     if field.is_label and isinstance(field.value, str) and len(field.value) >= _SHORTEST_STEM:
         names += [f"{field.value}s", f"{field.value}es"]
     return any(map(source.holds, names)) or bool(case.text and source.spelling(case.text))
+
+
+def _has_working(case: Case) -> bool:
+    """In the draft, or in a field such as `reasoning`. A number may be given as a string."""
+    others = (one.value for one in case.fields if one is not case.field)
+    texts = [text for text in (case.draft.text, *others) if isinstance(text, str) and "=" in text]
+    if case.number is not None:
+        return bool(texts)
+    results = (after for text in texts for after in re.findall(r"= ?\W{0,2}(\d[\d,.]*)", text))
+    own = set(NUMERAL.findall(case.text or ""))
+    return any(result.rstrip(",.") in own for result in results)
 
 
 def _is_about_the_input(case: Case) -> bool:
