@@ -55,12 +55,16 @@ TWO = record(a={"type": ["string", "number", "null"]}, b={"type": ["boolean", "n
 
 
 @pytest.mark.parametrize(("attempt", "shown"), [("ls -l", "ls -l"), ("ls -l " * 5, "ls -l ls -l")])
-def test_for_a_grammar_the_model_is_asked_once_with_the_beginning_of_its_attempt(attempt, shown):
-    grammar, asked = Grammar("start: /[a-z -]+/"), f"Request: List them.\nAnswer: {shown}<|end|>"
-    for answers, draft in ((DIRECT, None), (STEPS, "draft")):
-        found = draft_of("List them.", attempt, grammar, answers)
-        assert found == (draft, [f"{asked}<|assistant|>"])
-    assert draft_of("List them.", attempt, grammar, {})[0] == "draft"
+def test_what_a_grammars_attempt_shows_to_be_code_needs_no_draft(attempt, shown):
+    def asked(answers):
+        draft, questions = draft_of("List them.", attempt, Grammar("start: /[a-z -]+/"), answers)
+        return draft, [question.partition("<|end|>")[0] for question in questions]
+
+    both = ["Request: List them.", f"Text: {shown}"]
+    assert asked(DIRECT) == (None, both[:1])
+    assert asked(STEPS | {"Text: ": "code"}) == (None, both)
+    assert asked(STEPS | {"Text: ": "answer"}) == ("draft", both)
+    assert asked(STEPS)[0] == "draft"
 
 
 @pytest.mark.parametrize(

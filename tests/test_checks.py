@@ -8,7 +8,7 @@ from typing import Literal
 import pytest
 from pydantic import BaseModel, field_validator
 
-from draftcast import Choice, Document, OutputError, Quote, Regex
+from draftcast import Choice, Document, Grammar, OutputError, Quote, Regex
 from tests.conftest import chances, json_lines, kinds, record
 from tests.toy import PURPOSE, generate, running, says, turns, weights
 
@@ -521,6 +521,12 @@ def test_a_comma_that_became_a_point_is_no_change_of_scale():
 def test_a_whole_number_that_gains_zeros_is_put_back(written):
     model, answers = turns("1. Add 9 and 9.\n2. It is 18.", written), {"Which number": "18"}
     assert generate(model, int, method="dccd", answers=answers).value == 18
+
+
+def test_a_fenced_query_is_kept_on_one_line_if_its_grammar_has_no_line_breaks():
+    model = turns("Here:\n```sql\nGET a,  b\n  FROM c\n```", "GET a FROM c")
+    result = generate(model, Grammar('start: "GET " /[a-z, ]+/ "FROM c"'), method="dccd")
+    assert (result.value, kinds(result)) == ("GET a,  b FROM c", ["kept"])
 
 
 def test_a_list_that_a_draft_ends_with_is_kept():

@@ -48,7 +48,7 @@ Cell = namedtuple("Cell", "id token end reply")
 
 PURPOSE = "Request: "
 _QUESTION = re.compile(
-    rb"(?:^Request: |^Field: |Do not answer yet|Did you just say|Which \w+ (?:does|is)"
+    rb"(?:^Request: |^Field: |^Text: |Do not answer yet|Did you just say|Which \w+ (?:does|is)"
     rb"|What does .+ (?:mean|for)|Reply with only this JSON)"
     rb".*",
     re.DOTALL,

@@ -31,9 +31,6 @@ class Doubt:
     needs_working: bool = True  # If not, reading the text once more will do.
 
 
-_NEEDS_WORKING = Doubt("the answer has to be worked out")
-
-
 @dataclass
 class Gate:
     constraint: Constraint[Any]
@@ -84,7 +81,7 @@ class Gate:
         name = name_of(path, place) if is_telling else ""
         if await self.questions.needs_steps(name, labels) is False:
             return None
-        return _NEEDS_WORKING
+        return Doubt("the answer has to be worked out")
 
     def _likest(self, path: Path) -> list[str]:
         labels = [label for label in self.constraint.place(path).labels if isinstance(label, str)]
@@ -110,17 +107,22 @@ class Gate:
 
 
 class GrammarGate(Gate):
-    """A request seldom says that its answer is a query or a command. The attempt's start does."""
+    """A query or a command leaves the counting and comparing to whatever runs it.
+
+    A request seldom says that its answer is one, but the attempt's beginning does.
+    """
+
+    _held: Doubt | None = None
 
     async def before(self) -> Doubt | None:
+        self._held = await super().before()
         return None
 
     async def doubt(self, changed: list[Field], output: Output) -> Doubt | None:
-        if self._asked or not (output.has_ended or len(output.tokens) >= _BEGINNING):
+        if not self._held or not (output.has_ended or len(output.tokens) >= _BEGINNING):
             return None
-        self._asked.add(())
-        is_direct = await self.questions.needs_steps_to_write(output.text) is False
-        return None if is_direct else _NEEDS_WORKING
+        held, self._held = self._held, None
+        return None if await self.questions.is_code(output.text) else held
 
 
 class CallGate(Gate):

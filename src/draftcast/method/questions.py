@@ -36,11 +36,11 @@ Purpose = Literal["extract", "answer", "invent"]
 
 _BUDGET = 64
 _YES_OR_NO = {"yes": True, "Yes": True, "no": False, "No": False}
-_STEPS_OR_DIRECT = {"steps": True, "direct": False}
 _PURPOSES: dict[str, Purpose] = {"extract": "extract", "answer": "answer", "invent": "invent"}
 # The least confidence for answers that a small model leans towards, and that would cost a right
-# value: a question of knowledge passes for extraction, and a field to reformat for one to copy.
-_EVEN, _LIKELY, _CLEARLY, _SURELY, _SURELY_A_COPY = 0.5, 0.75, 0.85, 0.9, 0.95
+# value: a question of knowledge passes for extraction, a field to reformat for one to copy, and a
+# formula for code.
+_EVEN, _LIKELY, _CLEARLY, _SURELY, _VERY_SURELY = 0.5, 0.75, 0.85, 0.9, 0.95
 # Each part of each long document gets the same questions about its request.
 _SORTED: WeakKeyDictionary[Engine, dict[Hashable, Field | None]] = WeakKeyDictionary()
 _MOST_SORTED = 256
@@ -60,11 +60,11 @@ class Questions:
         notes = {"Field": name, "Labels": ", ".join(labels)[:120]}
         addition = "".join(f"\n{key}: {note}" for key, note in notes.items() if note)
         asked = to_sort(EFFORT, self.messages, addition)
-        return await self._choose(asked, _STEPS_OR_DIRECT)
+        return await self._choose(asked, {"steps": True, "direct": False})
 
-    async def needs_steps_to_write(self, beginning: str) -> bool | None:
-        asked = to_sort(NOTATION, self.messages, f"\nAnswer: {' '.join(beginning.split())[:60]}")
-        return await self._choose(asked, _STEPS_OR_DIRECT)
+    async def is_code(self, beginning: str) -> bool | None:
+        asked = (*NOTATION, Message.of("user", f"Text: {' '.join(beginning.split())[:60]}"))
+        return await self._choose(asked, {"code": True, "answer": False}, _VERY_SURELY)
 
     async def is_given(self, name: str) -> bool | None:
         return await self._whether(f"Does the text above give {name}?")
@@ -81,7 +81,7 @@ class Questions:
 
     async def is_to_be_copied(self, name: str, *, surely: bool) -> bool | None:
         asked = to_sort(SPELLING, self.messages, f"\nField: {name}")
-        return await self._choose(asked, {"copy": True, "change": False}, _SURELY_A_COPY * surely)
+        return await self._choose(asked, {"copy": True, "change": False}, _VERY_SURELY * surely)
 
     async def fits(self, name: str, value: str) -> bool | None:
         """The text is left out: in it, the model would only repeat its mistake."""

@@ -61,18 +61,18 @@ EFFORT = _prompt(
     ("It was Friday 19 days ago. What day is tomorrow?\nLabels: Monday, Tuesday, Friday", "steps"),
     ("Rate this review. It broke after 2 days.\nLabels: positive, negative", "direct"),
 )
-# For a grammar. A query or a command leaves the counting and comparing to whatever runs it.
 NOTATION = _prompt(
-    "Say how each request is best answered. Its answer has been begun. Do not finish it.\n"
-    "direct: the answer only puts the request into a notation, such as a query or a command\n"
-    "steps: a calculation or a chain of deductions must come first",
-    ("Delete all logs that are over 30 days old.\nAnswer: find . -name", "direct"),
-    ("A tank holds v litres and loses r an hour. What is left after d days?\nAnswer: v -", "steps"),
-    ("Which shop sold the most in May, and how much?\nAnswer: db.sales.aggregate(", "direct"),
-    ("White has Kg6 and Ra1, Black has Kg8. Mate in one.\nAnswer: Ra7", "steps"),
-    ("Reach 24 with 3, 3, 8 and 8.\nAnswer: (3 + 3", "steps"),
-    ("Wie viele Tickets hat jedes Team im Schnitt?\nAnswer: tickets | summarize", "direct"),
-    ("Put the talks in order. Ulla speaks after Per, but before Jon.\nAnswer: Ulla >", "steps"),
+    "Say what each text is the beginning of.\n"
+    "code: a query, command or program, which a computer will run\n"
+    "answer: a result, such as a formula, a move or an order",
+    ("find . -name '*.log' -mtime", "code"),
+    ("v - r * 24 * d", "answer"),
+    ("db.sales.aggregate([{", "code"),
+    ("Ra8#", "answer"),
+    ("Ulla > Per > Jon", "answer"),
+    ("tickets | summarize count() by", "code"),
+    ("8 / (3 - 8 / 3)", "answer"),
+    head="Text",
 )
 FIT = _prompt(
     "Say whether each value is the kind of thing that its field asks for.\n"
