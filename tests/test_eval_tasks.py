@@ -140,6 +140,7 @@ def test_expressions(first, second, right):
         ("Cat(tom) ⊕ Dog(tom)\nDog(tom)", "Cat(tom)", "False"),
         ("∃x Likes(x, tom)", "Likes(tom, tom)", "Uncertain"),
         ("¬A(a) ∧ B(a) → C(a)\n¬A(a)\nB(a)", "C(a)", "True"),
+        ("Cat(x) → Purrs(x)\nCat(tom)", "Purrs(tom)", "True"),
         ("A(a)\n¬A(a)", "B(a)", None),
     ],
 )

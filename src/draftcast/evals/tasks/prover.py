@@ -21,6 +21,7 @@ QUANTIFIER: "∀" | "∃"
 NAME: /[A-Za-z0-9_]{1,48}/
 """  # noqa: RUF001
 _TIMEOUT_MS = 5000
+_VARIABLES = "xyz"  # Left free, they mean "for all", as they do to the paper's Prover9.
 
 
 @cache
@@ -57,8 +58,10 @@ def decide(formulas: Sequence[str]) -> str | None:
             formula = joins[node.data](other, formula)
         return z3.Not(formula) if node.data == "negation" else formula
 
+    variables = [z3.Const(name, thing) for name in _VARIABLES]
     try:
-        *premises, conclusion = (build(_parser().parse(formula)) for formula in formulas)
+        trees = map(_parser().parse, formulas)
+        *premises, conclusion = (z3.ForAll(variables, build(tree)) for tree in trees)
     except (LarkError, RecursionError):
         return None
 

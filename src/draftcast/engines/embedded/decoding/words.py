@@ -32,7 +32,7 @@ def choose_word(writer: Writer, start: int) -> Steps[None]:
     """Writes the likeliest of the word as it is begun, and those that begin otherwise."""
     count, offset = writer.token_at(start)
     begun = writer.ids[count]
-    best = bent = yield from _finish(writer, count)
+    best = yield from _finish(writer, count)
     tokens, first = writer.ids[count:], bytes(writer.text[offset:])
     writer.rewind(count)
     step = yield from writer.look()
@@ -48,7 +48,7 @@ def choose_word(writer: Writer, start: int) -> Steps[None]:
             best, tokens = score, writer.ids[count:]
         writer.rewind(count)
     yield from writer.write(tokens)
-    if best > bent:
+    if writer.text[offset:] != first:  # Other tokens may spell the same word.
         new, old = (text.decode(errors="replace").strip() for text in (writer.text[offset:], first))
         writer.note("rescored", f"{new} fits better than {old}")
 
