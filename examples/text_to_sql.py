@@ -15,8 +15,6 @@ from draftcast.sql import PROMPTS, outline, select_grammar
 def main(generator, path, question, **options):
     with closing(sqlite3.connect(f"{Path(path).resolve().as_uri()}?mode=ro", uri=True)) as database:
         options |= {"system": outline(database), "prompts": PROMPTS}
-        if "draft" not in options:  # A small model's own drafts join tables that are not needed.
-            options.setdefault("method", "constrained")
         query = generator.generate(question, select_grammar(database), **options).value
         rows = database.execute(query).fetchall()
     print(query, *rows[:20], sep="\n")

@@ -8,7 +8,7 @@ from typing import Literal
 import pytest
 from pydantic import BaseModel, field_validator
 
-from draftcast import Choice, Document, Grammar, OutputError, Quote, Regex
+from draftcast import Choice, Document, OutputError, Quote, Regex
 from tests.conftest import chances, json_lines, kinds, record
 from tests.toy import PURPOSE, generate, running, says, turns, weights
 
@@ -207,6 +207,12 @@ def test_a_required_number_stands_if_a_draft_or_a_field_has_its_working(answer, 
         generate(writes({"answer": answer}), record(answer=kind), **asked)
 
 
+def test_an_equals_sign_that_was_copied_is_no_working():
+    url, schema = "https://shop.test/item?id=49a", record(url="string", price="integer")
+    with pytest.raises(OutputError, match="required at /price"):
+        generate(writes({"url": url, "price": 48}), schema, prompt=url, answers=NOT_GIVEN)
+
+
 def test_a_descriptions_sample_value_does_not_leak():
     schema = record(day=MAYBE_TEXT | {"description": "Such as 'May 3rd'"})
     answers = EXTRACT | {"Does the text": "yes", "Going by": "no"}
@@ -317,6 +323,7 @@ def test_a_copy_takes_the_inputs_spelling_unless_a_change_was_asked_for(prompt, 
         (r"Double \theta.", r"2\theta", r"2\theta"),
         ("Multiply.", r"3 \times 4", r"3 \times 4"),
         ("With its unit.", r"3 \text{ m}", r"3 \text{ m}"),
+        ("A table.", r"A\tB\nu = 3 \times 4", "A\tB\nu = 3 \\times 4"),
         ("Two columns.", r"name\text", "name\text"),
         ("Two lines.", r"one\ntwo", "one\ntwo"),
     ],
@@ -521,12 +528,6 @@ def test_a_comma_that_became_a_point_is_no_change_of_scale():
 def test_a_whole_number_that_gains_zeros_is_put_back(written):
     model, answers = turns("1. Add 9 and 9.\n2. It is 18.", written), {"Which number": "18"}
     assert generate(model, int, method="dccd", answers=answers).value == 18
-
-
-def test_a_fenced_query_is_kept_on_one_line_if_its_grammar_has_no_line_breaks():
-    model = turns("Here:\n```sql\nGET a,  b\n  FROM c\n```", "GET a FROM c")
-    result = generate(model, Grammar('start: "GET " /[a-z, ]+/ "FROM c"'), method="dccd")
-    assert (result.value, kinds(result)) == ("GET a,  b FROM c", ["kept"])
 
 
 def test_a_list_that_a_draft_ends_with_is_kept():

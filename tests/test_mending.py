@@ -5,9 +5,9 @@ from decimal import Decimal
 
 import pytest
 
-from draftcast import Choice, Grammar, OutputError, Regex
+from draftcast import Choice, Grammar, OutputError, OutputText, Regex
 from tests.conftest import kinds, record
-from tests.toy import END, PURPOSE, generate, says, turns, weights
+from tests.toy import END, PURPOSE, generate, running, says, turns, weights
 
 INTEGER, NUMBER, TEXT = record(n="integer"), record(n="number"), record(s="string")
 
@@ -387,6 +387,38 @@ def test_a_word_that_a_grammar_bends_is_chosen_again_as_a_whole(rows, bent, valu
     result = generate(model, TABLES, PIECES)
     assert (result.value, kinds(result)) == (value, ["rescored"] * (value != bent))
     assert result.tax == pytest.approx(-sum(token.log_mass for token in result.tokens))
+
+
+def test_a_finished_word_that_a_grammar_takes_is_neither_lengthened_nor_replaced():
+    after = {".": 0.95, "s": 0.03, END: 0.02}
+    model = table({"": {"cat": 0.9, "dog": 0.1}, "cat": after, "dog": after})
+    assert generate(model, Grammar('start: "cat" | "cats" | "dog"'), ["cat", "dog"]).value == "cat"
+
+
+def test_a_word_that_is_too_long_to_weigh_stands():
+    name = "a_" + "1" * 20
+    rows = {name[:at]: {name[at]: 1} for at in range(len(name))}
+    model = table(rows | {"": {"a": 0.99, "b": 0.001}, "a": {"-": 0.94, "_": 0.06}})
+    assert generate(model, Grammar(f'start: "{name}" | "b"')).value == name
+
+
+def test_samples_of_a_bent_word_still_differ():
+    model = table({"": {"a": 0.55, "b": 0.45}, "a": {" ": 1}, "b": {" ": 1}})
+    with running(model) as generator:
+        asked = "?", Grammar('start: ("a" | "b") "_id"')
+        results = (
+            generator.generate(*asked, method="constrained", temperature=1, seed=seed)
+            for seed in range(12)
+        )
+        assert {result.value for result in results} == {"a_id", "b_id"}
+
+
+def test_a_word_that_is_chosen_again_was_not_streamed():
+    model = table({"": {"-": 1}, "-": {"a": 0.6, "b": 0.4}, "-a": {".": 1}})
+    with running(model) as generator:
+        grammar = Grammar('start: "-ac" | "-b"')
+        *events, _ = generator.stream("?", grammar, method="constrained")
+    assert events == [OutputText("-"), OutputText("b")]
 
 
 def test_the_tax_covers_exactly_the_final_tokens():

@@ -2,12 +2,14 @@
 
 import json
 import re
+import string
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
 Path = tuple[str | int, ...]
 WORD = re.compile(rb"[A-Za-z0-9\x80-\xff]")  # A byte of content, not of layout.
+NAME_BYTES = (string.ascii_letters + string.digits + "_").encode()  # Of a grammar's words.
 
 
 def pointer(steps: Iterable[str | int]) -> str:

@@ -37,9 +37,7 @@ def stated(answer: str, constraint: Constraint[Any]) -> list[str]:
         # A loose pattern would match a line of reasoning too.
         whole = [answer] if constraint.kind == "choice" else []
         return whole + [
-            text
-            for block in fenced_blocks(answer)[-1:]
-            for text in (block.strip(), block, " ".join(map(str.strip, block.strip().split("\n"))))
+            text for block in fenced_blocks(answer)[-1:] for text in (block.strip(), block)
         ]
     last = list(json_values(answer))[-1:]
     return [

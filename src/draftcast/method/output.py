@@ -11,7 +11,7 @@ from typing import Any
 
 from draftcast.constraints import Constraint, Scanner
 from draftcast.constraints.places import Place
-from draftcast.constraints.scanner import Path, Span
+from draftcast.constraints.scanner import NAME_BYTES, Path, Span
 from draftcast.constraints.shapes import Object
 from draftcast.engines.protocol import Rewind, Token
 from draftcast.files import whole_characters
@@ -83,6 +83,8 @@ class Output:
     def settled_text(self) -> str:
         """What may be shown. Half a number or half a choice would mislead."""
         end = 0 if self._constraint.kind == "choice" else len(self._data)
+        if self._constraint.kind == "grammar":  # Its last word may be chosen again.
+            end = len(self._data.rstrip(NAME_BYTES))
         if self._scanner and (span := self._scanner.open_span):
             is_text = self._scanner.in_string and end - span.start > self._longest_literal
             end = end if is_text else span.start

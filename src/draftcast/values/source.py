@@ -32,8 +32,7 @@ _LONGEST_ALIGNED = 1000
 _DIGITS = re.compile(r"\d+")
 _ONE_GROUP = re.compile(r"(?<![\d.,])([1-9]\d{0,2}),(\d{3})(?![.,]?\d)")
 _UNESCAPED = str.maketrans({"\b": r"\b", "\f": r"\f", "\n": r"\n", "\r": r"\r", "\t": r"\t"})
-# No one means a backspace or a form feed, or a tab before "imes".
-_MANGLED_LATEX = re.compile(r"[\b\f][A-Za-z]|\t(?:imes|heta)\b|\text\{")
+_PLAINLY_LATEX = re.compile(r"\\(?:times\b|theta\b|text(?=\{))")
 _LIKE_LINE_BREAKS = {rf"\n{rest}" for rest in ("abla", "e", "eg", "eq", "ot", "otin", "u")}
 _letters_of = lru_cache(4096)(letters)
 
@@ -138,7 +137,9 @@ class Source:
         if literal in self.text:
             return literal
         commands = set(re.findall(r"\\[nrt][A-Za-z]+", self.text))
-        if _MANGLED_LATEX.search(value):  # Otherwise they need the source's word for it.
+        commands |= set(_PLAINLY_LATEX.findall(literal))
+        # No one means a backspace or a form feed. The others need the source's word for it.
+        if re.search(r"[\b\f][A-Za-z]", value):
             commands |= {*re.findall(r"\\[bfrt][A-Za-z]+", literal), *_LIKE_LINE_BREAKS}
         return re.sub(
             r"[\b\f\n\r\t][A-Za-z]+",

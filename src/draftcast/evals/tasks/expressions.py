@@ -19,12 +19,9 @@ _WORD = (
 # Each match is some mathematics and the word that ends it. A command keeps the words in its braces.
 _PART = re.compile(rf"((?:\\\w+\{{[^{{}}]*\}}|.)*?)({_WORD}|\Z)")
 _MATHEMATICS = re.compile(r"[\d\\]|\w ?[-+] ?\w")
-_REMARK = re.compile(rf" \((?=[^()]*?{_WORD})(?!or\b)[^()]*\)")
-# All up to "so" or to the last calculation's result, unless another answer is offered beside it.
-_WORKING = re.compile(
-    r"^(?!.*\bor\b).*"
-    r"(?:\b(?:so|thus|therefore)\b|\d[^=,]* [-+*/x\u00d7\u00f7] \d(?:(?!\band\b)[^=])*=)"
-)
+_BRACKETS = re.compile(r" \([^()]*\)")
+_RIVAL = re.compile(r"\b(?:or|maybe|possibly|since|because)\b")
+_CALCULATION = re.compile(r"\d[^=,]{0,80} [-+*/x\u00d7\u00f7] \d")
 
 
 def stated(answer: str, question: str) -> str:
@@ -37,8 +34,7 @@ def stated(answer: str, question: str) -> str:
         return answer
     sentence = sentences[-1]
     if len(_parts(sentence)) > 1:
-        bare = _WORKING.sub("", _REMARK.sub("", sentence))
-        sentence = bare if _parts(bare) else sentence
+        sentence = bare if _parts(bare := _conclusion(sentence)) else sentence
     parts = _parts(sentence)
     if len(parts) > 1 and not re.search(r"\b(?:and|or)\b", sentence):
         # Neither the working counts, nor the question's own "4 weeks" in "7 dozen in 4 weeks".
@@ -46,6 +42,19 @@ def stated(answer: str, question: str) -> str:
         given = {part for part in _parts(question.replace("$", "")) if part[1]}
         parts = [part for part in parts if part not in given] or parts
     return ", ".join(dict.fromkeys(mathematics for mathematics, _ in parts))
+
+
+def _conclusion(sentence: str) -> str:
+    """Without its remarks and its working, unless they may hold another answer or a reason."""
+    if _RIVAL.search(sentence):
+        return sentence
+    for bracket in _BRACKETS.findall(sentence):
+        if re.search(_WORD, bracket) and ", " not in bracket:  # Else it is a pair or an interval.
+            sentence = sentence.replace(bracket, "")
+    sentence = re.split(r"\b(?:so|thus|therefore)\b", sentence)[-1]
+    working, _, result = sentence.rpartition("=")
+    is_one = " and " not in working.partition("=")[2]
+    return result if is_one and _CALCULATION.search(working) else sentence
 
 
 def _parts(text: str) -> list[tuple[str, str]]:

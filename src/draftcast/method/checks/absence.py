@@ -136,7 +136,7 @@ def _is_in_input(case: Case) -> bool:
 
 def _has_working(case: Case) -> bool:
     """In the draft, or in a field such as `reasoning`. A number may be given as a string."""
-    others = (one.value for one in case.fields if one is not case.field)
+    others = (one.value for one in case.fields if not case.source.holds(one.value))
     texts = [text for text in (case.draft.text, *others) if isinstance(text, str) and "=" in text]
     if case.number is not None:
         return bool(texts)

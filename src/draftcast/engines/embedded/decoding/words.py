@@ -6,12 +6,12 @@ it. The mask then completes it by chance, and all that follows is about the wron
 
 import math
 import re
-import string
+from contextlib import suppress
 
+from draftcast.constraints.scanner import NAME_BYTES
 from draftcast.engines.embedded.decoding.step import Step
-from draftcast.engines.embedded.decoding.writer import Steps, Writer
+from draftcast.engines.embedded.decoding.writer import OutOfRoomError, Steps, Writer
 
-_LETTERS = (string.ascii_letters + string.digits + "_").encode()
 _LAST_WORD = re.compile(rb"(?<!\w)[A-Za-z_]\w*\Z")
 _LONGEST = 16  # Tokens of a word. A terminal may take any number of letters.
 _RIVALS = 4
@@ -28,24 +28,37 @@ def bent_word(writer: Writer, step: Step) -> int | None:
     return word.start() if word else None
 
 
+def end_word(writer: Writer, step: Step) -> bool:
+    """Whether the model has finished a word that the grammar takes, and it was ended there."""
+    enders = ~writer.vocabulary.starting_with(NAME_BYTES)
+    if (token := step.best_of(enders) if enders[step.favourite] else None) is not None:
+        writer.put(step, token)
+    return token is not None
+
+
 def choose_word(writer: Writer, start: int) -> Steps[None]:
     """Writes the likeliest of the word as it is begun, and those that begin otherwise."""
+    assert writer.mask
     count, offset = writer.token_at(start)
-    begun = writer.ids[count]
     best = yield from _finish(writer, count)
     tokens, first = writer.ids[count:], bytes(writer.text[offset:])
+    if best == -math.inf or writer.mask.at(writer.ids[:count]).forced().startswith(first):
+        return
     writer.rewind(count)
     step = yield from writer.look()
-    untried = writer.vocabulary.ending_with(_LETTERS)
-    untried[begun] = False
+    untried = writer.vocabulary.ending_with(NAME_BYTES)
+    untried[tokens[0]] = False
     for _ in range(_RIVALS):
         rival = step.best_of(untried)
         if rival is None or step.logprobs([rival])[0] <= best:
             break
         untried[rival] = False
+        if not writer.vocabulary.data(rival).startswith(first[: start - offset]):
+            continue  # What precedes the word may have been shown.
         writer.put(step, rival)
-        if (score := (yield from _finish(writer, count))) > best:
-            best, tokens = score, writer.ids[count:]
+        with suppress(OutOfRoomError):
+            if (score := (yield from _finish(writer, count))) > best:
+                best, tokens = score, writer.ids[count:]
         writer.rewind(count)
     yield from writer.write(tokens)
     if writer.text[offset:] != first:  # Other tokens may spell the same word.
@@ -54,14 +67,16 @@ def choose_word(writer: Writer, start: int) -> Steps[None]:
 
 
 def _finish(writer: Writer, count: int) -> Steps[float]:
-    """Returns the log-probability of the tokens after the first `count`, as a whole word."""
+    """The log-probability of the tokens after the first `count`, as a word; -inf if too long."""
     step = yield from writer.look()
-    while _continues(writer, step.best) and len(writer.ids) < count + _LONGEST:
+    while _continues(writer, step.best):
+        if len(writer.ids) >= count + _LONGEST:
+            return -math.inf
         writer.put(step, step.best)
         step = yield from writer.look()
-    ending = step.log_mass_of(~writer.vocabulary.starting_with(_LETTERS))
+    ending = step.log_mass_of(~writer.vocabulary.starting_with(NAME_BYTES))
     return ending + sum(token.logprob or 0.0 for token in writer.tokens[count:])
 
 
 def _continues(writer: Writer, token: int) -> bool:
-    return any(byte in _LETTERS for byte in writer.vocabulary.data(token)[:1])
+    return any(byte in NAME_BYTES for byte in writer.vocabulary.data(token)[:1])
