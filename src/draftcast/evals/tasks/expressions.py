@@ -21,6 +21,7 @@ _PART = re.compile(rf"((?:\\\w+\{{[^{{}}]*\}}|.)*?)({_WORD}|\Z)")
 _MATHEMATICS = re.compile(r"[\d\\]|\w ?[-+] ?\w")
 _BRACKETS = re.compile(r" \([^()]*\)")
 _RIVAL = re.compile(r"\b(?:or|maybe|possibly|since|because)\b")
+_LEAD_IN = re.compile(r"\b(?:so|thus|therefore|is|has)\b", re.IGNORECASE)
 _CALCULATION = re.compile(r"\d[^=,]{0,80} [-+*/x\u00d7\u00f7] \d")
 
 
@@ -51,7 +52,7 @@ def _conclusion(sentence: str) -> str:
     for bracket in _BRACKETS.findall(sentence):
         if re.search(_WORD, bracket) and ", " not in bracket:  # Else it is a pair or an interval.
             sentence = sentence.replace(bracket, "")
-    sentence = re.split(r"\b(?:so|thus|therefore)\b", sentence)[-1]
+    sentence = max(_LEAD_IN.split(sentence)[::-1], key=lambda piece: bool(_parts(piece)))
     working, _, result = sentence.rpartition("=")
     is_one = " and " not in working.partition("=")[2]
     return result if is_one and _CALCULATION.search(working) else sentence
