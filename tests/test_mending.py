@@ -395,6 +395,15 @@ def test_a_finished_word_that_a_grammar_takes_is_neither_lengthened_nor_replaced
     assert generate(model, Grammar('start: "cat" | "cats" | "dog"'), ["cat", "dog"]).value == "cat"
 
 
+@pytest.mark.parametrize(
+    ("written", "done"), [("{rate}", ["respelled"]), ("`rate`", ["respelled"]), ("rate", [])]
+)
+def test_a_word_in_marks_that_a_grammar_lacks_is_written_bare(written, done):
+    model = says(f"2 * {written}", "2 * rate")
+    result = generate(model, Grammar('start: "2 * " ("rate" | "age" | /[0-9]/)'))
+    assert (result.value, kinds(result)) == ("2 * rate", done)
+
+
 def test_a_word_that_is_too_long_to_weigh_stands():
     name = "a_" + "1" * 20
     rows = {name[:at]: {name[at]: 1} for at in range(len(name))}

@@ -19,7 +19,7 @@ from draftcast.constraints.shapes import Array, Object, String, encode
 from draftcast.engines.embedded.decoding.step import Step
 from draftcast.engines.embedded.decoding.wanted import read_wanted
 from draftcast.engines.embedded.decoding.weighing import Weighed
-from draftcast.engines.embedded.decoding.words import bent_word, choose_word, end_word
+from draftcast.engines.embedded.decoding.words import bent_word, choose_word, end_word, unwrap_word
 from draftcast.engines.embedded.decoding.writer import Steps, Writer
 from draftcast.engines.embedded.vocabulary import TokenSet
 from draftcast.engines.protocol import Projecting
@@ -232,6 +232,8 @@ class Mender:
         return self._end_value((yield from writer.look()))
 
     def _choose_word(self, step: Step) -> Steps[bool]:
+        if (yield from unwrap_word(self._writer, step)):
+            return True
         start = bent_word(self._writer, step)
         if start is None or (self._settled is not None and start <= self._settled):
             return False

@@ -13,9 +13,30 @@ from draftcast.engines.embedded.decoding.step import Step
 from draftcast.engines.embedded.decoding.writer import OutOfRoomError, Steps, Writer
 
 _LAST_WORD = re.compile(rb"(?<!\w)[A-Za-z_]\w*\Z")
+# A mark may share its token with a blank or a bracket.
+_OPENED = re.compile(rb"""[ (]*[{`"'](?:[A-Za-z_]\w*)?""")
+_WRAPPED = re.compile(rb"""([ (]*)[{`"']([A-Za-z_]\w*)[}`"']""")
 _LONGEST = 16  # Tokens of a word. A terminal may take any number of letters.
 _RIVALS = 4
 _BENT = math.log(0.1)  # With more feasible mass, the model had an allowed word in mind too.
+
+
+def unwrap_word(writer: Writer, step: Step) -> Steps[bool]:
+    """Whether the model wanted a word in marks that the grammar lacks, and it was written bare.
+
+    Refused `{rate}`, it would get whatever else may stand there, such as a digit.
+    """
+    if step.log_mass > _BENT:
+        return False
+    ahead, wanted = [step.favourite], writer.vocabulary.data(step.favourite)
+    while _OPENED.fullmatch(wanted) and len(ahead) < _LONGEST:
+        ahead.append((yield from writer.peek(ahead)))
+        wanted += writer.vocabulary.data(ahead[-1]) or b"\0"
+    wrapped = _WRAPPED.match(wanted)
+    if not wrapped or not (yield from writer.add(wrapped[1] + wrapped[2])):
+        return False
+    writer.note("respelled", f"{wrapped[0].decode().strip()} was written without its marks")
+    return True
 
 
 def bent_word(writer: Writer, step: Step) -> int | None:
