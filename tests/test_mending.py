@@ -396,7 +396,7 @@ def test_a_finished_word_that_a_grammar_takes_is_neither_lengthened_nor_replaced
 
 
 @pytest.mark.parametrize(
-    ("written", "done"), [("{rate}", ["respelled"]), ("`rate`", ["respelled"]), ("rate", [])]
+    ("written", "done"), [("{rate}", ["respelled"]), ("`rate * 1`", ["respelled"]), ("rate", [])]
 )
 def test_a_word_in_marks_that_a_grammar_lacks_is_written_bare(written, done):
     model = says(f"2 * {written}", "2 * rate")

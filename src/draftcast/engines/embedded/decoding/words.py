@@ -15,7 +15,8 @@ from draftcast.engines.embedded.decoding.writer import OutOfRoomError, Steps, Wr
 _LAST_WORD = re.compile(rb"(?<!\w)[A-Za-z_]\w*\Z")
 # A mark may share its token with a blank or a bracket.
 _OPENED = re.compile(rb"""[ (]*[{`"'](?:[A-Za-z_]\w*)?""")
-_WRAPPED = re.compile(rb"""([ (]*)[{`"']([A-Za-z_]\w*)[}`"']""")
+# Backticks may enclose the whole answer, but quotes around several words make them one value.
+_WRAPPED = re.compile(rb"""([ (]*)(?:[{"'](?=\w+[}"'])|`)([A-Za-z_]\w*)(?=\W)""")
 _LONGEST = 16  # Tokens of a word. A terminal may take any number of letters.
 _RIVALS = 4
 _BENT = math.log(0.1)  # With more feasible mass, the model had an allowed word in mind too.
@@ -35,7 +36,7 @@ def unwrap_word(writer: Writer, step: Step) -> Steps[bool]:
     wrapped = _WRAPPED.match(wanted)
     if not wrapped or not (yield from writer.add(wrapped[1] + wrapped[2])):
         return False
-    writer.note("respelled", f"{wrapped[0].decode().strip()} was written without its marks")
+    writer.note("respelled", f"{wrapped[2].decode()} was written without the marks around it")
     return True
 
 
