@@ -5,20 +5,24 @@ python -m benchmarks.projector gsm8k-steps test.jsonl
 
 import argparse
 import time
+from contextlib import suppress
 from pathlib import Path
 from statistics import median
 
-from draftcast import DraftText, Generator, load_engine
+from draftcast import DraftText, Generator, OutputError, load_engine
 from draftcast.evals.tasks import load_problems
 from draftcast.loader import DEFAULT_MODEL
 
+_WARM_UP = {"method": "dccd", "draft_tokens": 16, "max_tokens": 16}
+
 
 def timed(generator, problem):
-    """The draft's seconds, and those of all that follows it."""
+    """The draft's seconds, and those of all that follows it, even if that fails."""
     start = drafted = time.perf_counter()
-    for event in generator.stream(problem.prompt, problem.output_type, method="dccd"):
-        if isinstance(event, DraftText):
-            drafted = time.perf_counter()
+    with suppress(OutputError):
+        for event in generator.stream(problem.prompt, problem.output_type, method="dccd"):
+            if isinstance(event, DraftText):
+                drafted = time.perf_counter()
     return drafted - start, time.perf_counter() - drafted
 
 
@@ -28,7 +32,8 @@ def main(task, data, projector, rows):
     with Generator(model) as alone, Generator(model, projector=tiny) as pair:
         sides = {"own": alone, "tiny": pair}
         for generator in sides.values():
-            generator.generate(warm_up.prompt, warm_up.output_type, method="dccd", draft_tokens=64)
+            with suppress(OutputError):
+                generator.generate(warm_up.prompt, warm_up.output_type, **_WARM_UP)
         times = {name: [] for name in sides}
         for at, problem in enumerate(problems):
             for name in sorted(sides, reverse=bool(at % 2)):
