@@ -136,8 +136,10 @@ def _is_in_input(case: Case) -> bool:
 
 def _has_working(case: Case) -> bool:
     """In the draft, or in a field such as `reasoning`. A number may be given as a string."""
-    others = (one.value for one in case.fields if not case.source.holds(one.value))
-    texts = [text for text in (case.draft.text, *others) if isinstance(text, str) and "=" in text]
+    others = (one.value for one in case.fields if isinstance(one.value, str) and "=" in one.value)
+    texts = [text for text in others if not case.source.holds(text)]
+    if case.draft.text and "=" in case.draft.text:
+        texts.append(case.draft.text)
     if case.number is not None:
         return bool(texts)
     results = (after for text in texts for after in re.findall(r"= ?\W{0,2}(\d[\d,.]*)", text))
